@@ -1,0 +1,83 @@
+"""Installing Eole, and training its reference GRU on the pieces that uvmt trains on."""
+
+import collections
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from uvmt_jax.data.prepare import Prepared
+
+REQUIREMENTS = ["torch==2.13.0", "eole==0.6.4", "aiohttp"]
+
+
+def install(folder: Path) -> Path:
+    """The folder of programs of an environment that holds Eole."""
+    if not (folder / "bin" / "eole").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [str(folder / "bin" / "python"), "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, *REQUIREMENTS], check=True)
+    return folder / "bin"
+
+
+def write_job(data: Prepared, folder: Path, steps: int) -> Path:
+    """Write the corpus, the vocabularies and a config with Eole's fastest CPU settings."""
+    folder.mkdir(parents=True)
+    (corpus,) = data.train
+    for language, vocabulary in data.vocabularies.items():
+        lines = [vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in corpus.rows]
+        counts = collections.Counter(piece for line in lines for piece in line)
+        pieces = vocabulary.pieces(range(len(vocabulary)))[4:]  # Eole adds four of its own
+        text = "".join(" ".join(line) + "\n" for line in lines)
+        listing = "".join(f"{piece}\t{counts[piece] + 1}\n" for piece in pieces)
+        (folder / f"train.{language}").write_text(text, "utf-8")
+        (folder / f"vocab.{language}").write_text(listing, "utf-8")
+        (folder / f"{language}.model").write_bytes(vocabulary.model)
+    config = {
+        "seed": 1,
+        "report_every": 50,
+        "src_vocab": str(folder / "vocab.es"),
+        "tgt_vocab": str(folder / "vocab.en"),
+        "data": {"train": {"path_src": str(folder / "train.es"), "path_tgt": str(folder / "train.en")}},
+        "model": {
+            "architecture": "custom",  # "rnn" would make the encoder one-way
+            "hidden_size": 512,
+            "embeddings": {"word_vec_size": 256},
+            "encoder": {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1},
+            "decoder": {
+                "decoder_type": "rnn",
+                "rnn_type": "GRU",
+                "layers": 1,
+                "global_attention": "general",
+                "input_feed": 0,
+            },
+            "input_feed": 0,
+        },
+        "training": {
+            "model_path": str(folder / "model"),
+            "compute_dtype": "bf16",
+            "batch_type": "tokens",
+            "normalization": "tokens",
+            "batch_size": 2400,
+            "num_workers": 0,
+            "bucket_size": 32768,
+            "log_attention_entropy": False,
+            "optim": "adam",
+            "learning_rate": 0.002,
+            "learning_rate_decay": 0.5,
+            "start_decay_steps": steps * 9 // 13,
+            "decay_steps": max(steps // 10, 1),
+            "dropout": [0.2],
+            "label_smoothing": 0.1,
+            "train_steps": steps,
+            "save_checkpoint_steps": steps,
+        },
+    }
+    (folder / "config.yaml").write_text(json.dumps(config, indent=2))  # JSON is YAML
+    return folder / "config.yaml"
+
+
+def speeds(log: str) -> list[int]:
+    """Target tokens a second, for each report in a training log."""
+    return [int(speed) for speed in re.findall(r"/\s*(\d+) tok/s", log)]

@@ -1,0 +1,34 @@
+"""`uvmt prepare`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from uvmt_jax.cli.flags import Arguments
+from uvmt_jax.cli.settings import run_settings
+from uvmt_jax.config import BUILTIN
+from uvmt_jax.data.prepare import Prepared
+from uvmt_jax.training.plan import open_plan
+
+
+def main(arguments: Arguments) -> None:
+    with open_plan(*run_settings(arguments)) as plan:
+        print("\n".join(describe(plan.data)))
+
+
+def describe(data: Prepared) -> Iterator[str]:
+    """What was read, skipped and split, with samples that show a column in the wrong language."""
+    for text, _, rows, held_out, too_long in data.train:
+        label = text.corpus.name + " (synthetic)" * (text.corpus.path == (BUILTIN,))
+        yield f"{label}: read {len(text.hashes) + text.incomplete:,} rows"
+        yield f"  {text.incomplete:>9,} skipped: a side is empty"
+        yield f"  {too_long:>9,} skipped: longer than {data.config.max_length} tokens"
+        yield f"  {held_out:>9,} removed: held out, or sharing a sentence with held-out data"
+        yield f"  {len(rows):>9,} to train on, such as"
+        for row in text.rows(rows[np.unique(np.arange(1, 4) * len(rows) // 4)]):
+            yield ""
+            yield from (f"    {code}: {s}" for code, s in zip(text.columns, row, strict=True))
+        yield ""
+    valid, test = (sum(len(held.rows) for held in sets) for sets in (data.valid, data.test))
+    yield f"Held out: {valid:,} rows for validation, {test:,} for the test"
+    yield "Vocabularies: " + ", ".join(f"{c} {len(v):,}" for c, v in data.vocabularies.items())

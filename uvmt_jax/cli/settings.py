@@ -1,0 +1,65 @@
+"""From flags to a `Config` and a run folder."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from uvmt_jax.cli.flags import Arguments
+from uvmt_jax.config import Config, Corpus
+from uvmt_jax.config_file import load_config, override
+from uvmt_jax.data.sources import data_folder
+from uvmt_jax.errors import UserError
+from uvmt_jax.runs.files import local_folder
+from uvmt_jax.runs.model import CONFIG, load_config_json
+
+
+def run_settings(arguments: Arguments) -> tuple[Config, str]:
+    """`--workdir` alone resumes a run with the settings that it stored."""
+    given = arguments.flags
+    if given.config:
+        config = load_config(given.config)
+    elif not given.data and given.workdir and (local_folder(given.workdir) / CONFIG).exists():
+        config = load_config_json(local_folder(given.workdir))
+    else:
+        config = Config()
+    config = override(config, arguments.overrides)
+    roles = {"train": given.data, "valid": given.valid, "test": given.test}
+    refuse_unused(arguments, any(roles.values()))
+    usual = config.data.train[0].languages if config.data.train else ()
+    chosen = {role: corpora(names, arguments, usual) for role, names in roles.items() if names}
+    config = dataclasses.replace(config, data=dataclasses.replace(config.data, **chosen))  # type: ignore[arg-type]
+    name = given.config or (config.data.train[0].path[0] if config.data.train else "")
+    stem = Path(name.removeprefix("builtin:")).name.lstrip(".").partition(".")[0]
+    return config, given.workdir or str(Path("runs") / stem)
+
+
+def corpora(names: Sequence[str], arguments: Arguments, usual: Sequence[str]) -> tuple[Corpus, ...]:
+    """The corpora that a repeatable flag names, in `--languages` or else the `usual` ones."""
+    lists = [tuple(value.split(",")) for value in arguments.flags.languages or []]
+    if len(lists) not in (0, 1, len(names)):
+        raise UserError(f"Give --languages once, or once for each of: {', '.join(names)}.")
+    if len(lists) < len(names):
+        lists = [lists[0] if lists else tuple(usual)] * len(names)
+    encoding = arguments.flags.encoding or "utf-8"
+    return tuple(
+        Corpus(_paths(name), languages, encoding=encoding)
+        for name, languages in zip(names, lists, strict=True)
+    )
+
+
+def refuse_unused(arguments: Arguments, names_files: bool) -> None:
+    if not names_files and (arguments.flags.languages or arguments.flags.encoding):
+        raise UserError("--languages and --encoding describe the files of --data, which is missing.")
+
+
+def _paths(name: str) -> tuple[str, ...]:
+    if name.startswith("builtin:"):
+        return (name,)
+    parts = [name] if _find(name).exists() else name.split(",")
+    return tuple(str(_find(part)) for part in parts)
+
+
+def _find(name: str) -> Path:
+    """A relative path is looked up in the working folder, and then in the data folder."""
+    places = [folder / Path(name).expanduser() for folder in (Path.cwd(), data_folder())]
+    return next((place for place in places if place.exists()), places[0])

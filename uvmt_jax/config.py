@@ -1,0 +1,143 @@
+"""Every setting, as frozen dataclasses. `docs/configuration.md` explains them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, NamedTuple
+
+from uvmt_jax.errors import UserError
+from uvmt_jax.languages import canonical
+
+BUILTIN = "builtin:phrasebook"
+MAX_BEAM = 100
+
+
+class Range(NamedTuple):
+    low: float
+    high: float = 2**31 - 1
+
+
+Count = Annotated[int, Range(0)]
+Positive = Annotated[int, Range(1)]
+Amount = Annotated[float, Range(0)]
+Fraction = Annotated[float, Range(0, 1)]
+Beam = Annotated[int, Range(1, MAX_BEAM)]
+Precision = Literal["auto", "bfloat16", "float32"]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """One file with a column for each language, or one line-aligned file for each."""
+
+    path: tuple[str, ...]
+    languages: tuple[str, ...] = ()
+    url: tuple[str, ...] = ()
+    sha256: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+
+    def __post_init__(self) -> None:
+        given = self.languages or (("en", "es", "fr") if self.path == (BUILTIN,) else ())
+        object.__setattr__(self, "languages", tuple(map(canonical, given)))
+        if len(set(self.languages)) < 2:
+            raise UserError(f"{self.name} needs two or more languages, as in --languages=en,es.")
+        if len(self.path) not in (1, len(self.languages)):
+            raise UserError(f"{self.name}: give one file, or one for each of its languages.")
+        if any(len(values) not in (0, len(self.path)) for values in (self.url, self.sha256)):
+            raise UserError(f"{self.name}: url and sha256 need one value for each path.")
+
+    @property
+    def name(self) -> str:
+        return ", ".join(self.path)
+
+
+@dataclass(frozen=True)
+class DataConfig:
+    train: tuple[Corpus, ...] = ()
+    valid: tuple[Corpus, ...] = ()
+    test: tuple[Corpus, ...] = ()
+    valid_size: Count = 1000
+    test_size: Count = 2000
+    vocabulary: Annotated[int, Range(1, 1_000_000)] = 4000
+    subwords: Literal["bpe", "unigram"] = "unigram"
+    max_length: Annotated[int, Range(4, 1024)] = 128
+
+    def __post_init__(self) -> None:
+        for corpus in self.train:
+            if len(set(corpus.languages)) < len(corpus.languages):
+                raise UserError(f"{corpus.name}: only held-out corpora may repeat a language.")
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(code for corpus in self.train for code in corpus.languages))
+
+    def map(self, change: Callable[[Corpus], Corpus]) -> "DataConfig":
+        train, valid, test = (tuple(map(change, c)) for c in (self.train, self.valid, self.test))
+        return replace(self, train=train, valid=valid, test=test)
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    width: Positive = 192
+    embedding: Count = 0
+    encoder_layers: Positive = 2
+    decoder_layers: Positive = 1
+    bidirectional: bool = True
+    residual: bool = True
+    tied: bool = True
+    attention: str = "paper"
+    heads: Positive = 4
+    feed_forward: Count = 512
+    x: str = ""
+    # The rate is traced, so models that differ in it alone are equal and share their programs.
+    dropout: Annotated[float, Range(0, 0.99)] = field(default=0.1, compare=False)
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads or self.width % 2:
+            raise UserError("model.width must be even, and a multiple of model.heads.")
+        if self.embedding not in (0, self.width) and (self.tied or self.residual):
+            raise UserError("model.embedding must equal model.width in a tied or residual model.")
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    steps: Count = 0
+    batch_tokens: Positive = 1024
+    directions: tuple[str, ...] = ()
+    optimizer: Literal["muon", "adam"] = "muon"
+    learning_rate: Amount = 0.005
+    warmup: Fraction = 0.03
+    decay: Fraction = 1.0
+    weight_decay: Amount = 0.01
+    clip_norm: Amount = 2.0
+    label_smoothing: Fraction = 0.1
+    log_every: Positive = 50
+
+
+@dataclass(frozen=True)
+class ValidationConfig:
+    every: Positive = 1000
+    beam: Beam = 1
+    patience: Count = 10
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    every: Positive = 1000
+    keep: Positive = 2
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    beam: Beam = 5
+    length_penalty: Annotated[float, Range(0, 5)] = 1.0
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: Count = 0
+    precision: Precision = "auto"
+    data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    validation: ValidationConfig = ValidationConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+    search: SearchConfig = SearchConfig()

@@ -1,0 +1,121 @@
+"""From TOML files, JSON objects and `key=value` overrides to a checked `Config`."""
+
+import dataclasses
+import tomllib
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from uvmt_jax.config import Config, Corpus
+from uvmt_jax.errors import UserError, nearest
+
+KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def load_config(path: str | Path) -> Config:
+    """Read a TOML file. Corpora that lie beside it get their full paths."""
+    path = Path(path)
+    try:
+        config = from_dict(tomllib.loads(path.read_text("utf-8-sig")))
+    except FileNotFoundError:
+        raise UserError(f"{path}: no such config file.") from None
+    except (UserError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+    def anchor(corpus: Corpus) -> Corpus:
+        beside = {name: (path.parent / name).absolute() for name in corpus.path}
+        found = tuple(str(beside[name]) if beside[name].exists() else name for name in corpus.path)
+        return dataclasses.replace(corpus, path=found)
+
+    return dataclasses.replace(config, data=config.data.map(anchor))
+
+
+def from_dict(values: Mapping[str, Any]) -> Config:
+    return typing.cast(Config, _convert(values, Config, ""))
+
+
+def override(config: Config, changes: Mapping[str, Any]) -> Config:
+    """Set dotted keys. A string is read as a TOML value where it is one.
+
+    >>> override(Config(), {"train.steps": "20", "model.attention": "general"}).train.steps
+    20
+    """
+    values = dataclasses.asdict(config)
+    for key, value in changes.items():
+        if key not in dict(flatten(values)):
+            raise _unknown(key)
+        *sections, name = key.split(".")
+        table = values[sections[0]] if sections else values
+        table[name] = _parse(value) if isinstance(value, str) else value
+    return from_dict(values)
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting under its dotted key."""
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _parse(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        pass
+    try:
+        return float(text)  # TOML has no `.5`
+    except ValueError:
+        return {"True": True, "False": False}.get(text, text)
+
+
+def _unknown(key: str) -> UserError:
+    """Suggest the nearest key, be the slip in the name or in the section."""
+    values = dataclasses.asdict(Config())
+    keys = [*values, *dict(flatten(values))]
+    section, _, name = key.rpartition(".")
+    if section.endswith("]"):
+        keys = [field.name for field in dataclasses.fields(Corpus)]
+        return UserError(f"Unknown key {key!r}. {nearest(name, keys)}")
+    moved = [known for known in keys if known.rpartition(".")[2] == name and known != key]
+    hint = nearest(key, [known for known in keys if known != key])
+    return UserError(f"Unknown key {key!r}. {f'Did you mean {moved[0]!r}?' if moved else hint}")
+
+
+def _convert(value: Any, kind: Any, key: str) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if dataclasses.is_dataclass(kind):
+        return _convert_table(value, kind, key)
+    if origin is tuple:
+        if isinstance(value, str) and not key.endswith(("path", "url")):
+            value = [part.strip() for part in value.split(",") if part.strip()]
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(_convert(item, arguments[0], f"{key}[{i}]") for i, item in enumerate(items))
+    if origin is Annotated:
+        value, (low, high) = _convert(value, arguments[0], key), arguments[1]
+        if not low <= value <= high:
+            raise UserError(f"{key} must be between {low} and {high}, not {value}.")
+        return value
+    if origin is Literal:
+        if value not in arguments:
+            raise UserError(f"{key} cannot be {value!r}. {nearest(str(value), arguments)}")
+        return value
+    if type(value) is not kind and not (kind is float and type(value) is int):
+        raise UserError(f"{key} must be {KINDS[kind]}, not {value!r}.")
+    return kind(value)
+
+
+def _convert_table(values: Any, kind: Any, key: str) -> Any:
+    if not isinstance(values, Mapping):
+        raise UserError(f"{key} must be a table of keys, not {values!r}.")
+    kinds = typing.get_type_hints(kind, include_extras=True)
+    prefix = f"{key}." if key else ""
+    for name in values:
+        if name not in kinds:
+            raise _unknown(prefix + name)
+    for field in dataclasses.fields(kind):
+        if field.name not in values and field.default is dataclasses.MISSING:
+            raise UserError(f"{key} needs a {field.name}.")
+    return kind(**{name: _convert(v, kinds[name], prefix + name) for name, v in values.items()})

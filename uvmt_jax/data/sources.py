@@ -1,0 +1,69 @@
+"""Finding a corpus's files: on disk, in the data folder, or by download."""
+
+import dataclasses
+import hashlib
+import os
+import shutil
+import tempfile
+import urllib.request
+from http.client import HTTPException
+from itertools import zip_longest
+from pathlib import Path
+
+from uvmt_jax.config import BUILTIN, Corpus
+from uvmt_jax.data import phrasebook
+from uvmt_jax.data.cache import cache_folder, digest
+from uvmt_jax.errors import UserError
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("UVMT_DATA") or cache_folder() / "corpora").absolute()
+
+
+def locate(corpus: Corpus) -> Corpus:
+    """The same corpus with the full path and the checksum of each file."""
+    if corpus.path == (BUILTIN,):
+        return dataclasses.replace(corpus, sha256=(digest(phrasebook.rows(corpus.languages)),))
+    files = zip_longest(corpus.path, corpus.url, corpus.sha256, fillvalue="")
+    paths, checksums = zip(*(_locate_file(*file) for file in files), strict=True)
+    return dataclasses.replace(corpus, path=paths, sha256=checksums)
+
+
+def _locate_file(name: str, url: str, sha256: str) -> tuple[str, str]:
+    if name.startswith("builtin:"):
+        raise UserError(f"Unknown corpus {name!r}. The embedded one is {BUILTIN}.")
+    path = data_folder() / Path(name).expanduser()  # an absolute name replaces the folder
+    if not path.exists() and url:
+        _download(url, path, sha256)
+    if not path.exists():
+        places = "" if Path(name).is_absolute() else f" beside the config or in {data_folder()}"
+        raise UserError(f"{name}: no such file{places}.")
+    if not path.is_file():
+        raise UserError(f"{path} is not a regular file.")
+    return str(path), _checksum(path, sha256, str(path))
+
+
+def _checksum(path: Path, expected: str, name: str) -> str:
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    if expected and found != expected.lower():
+        raise UserError(f"{name} has sha256 {found}, not the expected {expected}.")
+    return found
+
+
+def _download(url: str, path: Path, sha256: str) -> None:
+    """The file gets its name only once it is whole and its checksum is right."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            partial = Path(folder) / path.name
+            with urllib.request.urlopen(url, timeout=60) as response, partial.open("wb") as file:
+                shutil.copyfileobj(response, file)
+                if getattr(response, "length", 0):  # the bytes promised and never sent
+                    raise HTTPException("the connection closed early")
+            _checksum(partial, sha256, url)
+            partial.replace(path)
+    except UserError:
+        raise
+    except (OSError, ValueError, HTTPException) as error:
+        raise UserError(f"Cannot download {url} ({error}). Save it as {path}.") from None

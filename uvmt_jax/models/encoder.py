@@ -1,0 +1,51 @@
+"""The encoder that all languages share."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from uvmt_jax.config import ModelConfig
+from uvmt_jax.models.gru import GRU, Restart
+from uvmt_jax.models.layers import FeedForward, Linear, normalize
+from uvmt_jax.models.rows import Rows
+
+
+class EncoderLayer(nn.Module):
+    """One GRU, or two of half the width that read in opposite directions (Eq. 4)."""
+
+    config: ModelConfig
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "S B E"], source: Rows) -> Float[Array, "S B D"]:
+        width = self.config.width
+        if not self.config.bidirectional:
+            return GRU(width, self.dtype, name="forward")(x, Restart(source.is_first))
+        forward = GRU(width // 2, self.dtype, name="forward")
+        backward = GRU(width // 2, self.dtype, reverse=True, name="backward")
+        both = [forward(x, Restart(source.is_first)), backward(x, Restart(source.is_last))]
+        return jnp.concatenate(both, axis=-1)
+
+
+class Encoder(nn.Module):
+    config: ModelConfig
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "S B E"], source: Rows, dropout: Callable[[Array], Array]
+    ) -> Float[Array, "S B D"]:
+        c = self.config
+        for index in range(c.encoder_layers):
+            layer = EncoderLayer(c, self.dtype, name=f"layer_{index}")
+            if c.residual:
+                y = layer(normalize(x), source)
+                if "eproj" in c.x: y = Linear(c.width, self.dtype)(y)
+                x += dropout(y)
+            else:
+                x = layer(dropout(x) if index else x, source)
+        if "effn" in c.x: x += dropout(FeedForward(c.feed_forward, self.dtype)(normalize(x)))
+        return normalize(x) if c.residual else x

@@ -1,0 +1,118 @@
+"""The GRU (Cho et al. 2014) as a `lax.scan` over rows that hold several sentences.
+
+    r, z = sigmoid(W x + b + U h)
+    n    = tanh(W_n x + b_n + r * (U_n h))
+    h'   = (1 - z) * n + z * h
+
+Only `U h` depends on the step before. The other products, and the gradients of both kernels, are
+one large product each outside the scan. That takes a hand-written backward pass.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from jax import lax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Float
+
+from uvmt_jax.models.products import narrow, outer_sum, product, transposed_product
+
+
+class Weights(NamedTuple):
+    kernel: Float[Array, "I 3*H"]
+    recurrent_kernel: Float[Array, "H 3*H"]
+    bias: Float[Array, " 3*H"]
+
+
+class Restart(NamedTuple):
+    """Where a sentence begins, and the state that it begins from (zeros if None)."""
+
+    where: Bool[Array, "T B"]
+    state: Float[Array, "T B H"] | None = None
+
+
+class GRU(nn.Module):
+    features: int
+    dtype: DTypeLike
+    reverse: bool = False
+
+    @nn.compact
+    def __call__(
+        self, x: Float[Array, "T B I"], restart: Restart, state: Float[Array, "B H"] | None = None
+    ) -> Float[Array, "T B H"]:
+        """The state after each position, going on from `state`."""
+        glorot, gates = nn.initializers.glorot_uniform(), 3 * self.features
+        weights = Weights(
+            self.param("kernel", glorot, (x.shape[-1], gates)),
+            self.param("recurrent_kernel", glorot, (self.features, gates)),
+            self.param("bias", nn.initializers.zeros, (gates,)),
+        )
+        if state is None:
+            state = jnp.zeros((x.shape[1], self.features))
+        return gru(weights, x, restart, state, self.reverse, self.dtype)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(4, 5))
+def gru(
+    weights: Weights,
+    x: Float[Array, "T B I"],
+    restart: Restart,
+    state: Float[Array, "B H"],
+    reverse: bool,
+    dtype: DTypeLike,
+) -> Float[Array, "T B H"]:
+    return _forward(weights, x, restart, state, reverse, dtype)[0]
+
+
+def _forward(
+    weights: Weights, x: Array, restart: Restart, state: Array, reverse: bool, dtype: DTypeLike
+) -> tuple[Array, Any]:
+    x, w, u = (narrow(a, dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
+    gates = 2 * state.shape[-1]
+
+    def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Any]:
+        wx, restart = inputs
+        h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
+        wx, uh = wx + weights.bias, product(narrow(h, dtype), u)
+        rz = jax.nn.sigmoid(wx[:, :gates] + uh[:, :gates])
+        r, z = jnp.split(rz, 2, axis=-1)
+        n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
+        new = n + z * (h - n)
+        return new, (new, (h, rz, n, uh[:, gates:]))
+
+    _, (states, steps) = lax.scan(step, state, (product(x, w), restart), reverse=reverse)
+    return states, (x, w, u, restart, steps)
+
+
+def _backward(reverse: bool, dtype: DTypeLike, saved: Any, d_states: Array) -> tuple[Any, ...]:
+    x, w, u, restart, (h, rz, n, un) = saved
+    r, z = jnp.split(rz, 2, axis=-1)
+    # How the new state moves with each gate's input: known before the scan, as [T, B, 3, H].
+    by_n = (1 - z) * (1 - n * n)
+    by_r, by_z = by_n * un * r * (1 - r), (h - n) * z * (1 - z)
+    by_wx, by_uh = (jnp.stack([by_r, by_z, last], axis=-2) for last in (by_n, by_n * r))
+
+    def through(slope: Array, d_new: Array) -> Array:
+        return narrow(slope * d_new[..., None, :], dtype).reshape(*d_new.shape[:-1], -1)
+
+    def step(d_next: Array, inputs: tuple[Array, ...]) -> tuple[Array, Any]:
+        d_state, restarts, by_uh, z = inputs
+        d_new = d_next + d_state
+        d_h = d_new * z + transposed_product(through(by_uh, d_new), u)
+        d_restart = None if restart.state is None else jnp.where(restarts[:, None], d_h, 0)
+        return jnp.where(restarts[:, None], 0, d_h), (d_new, d_restart)
+
+    d_first, (d_new, d_restart) = lax.scan(
+        step, jnp.zeros_like(h[0]), (d_states, restart.where, by_uh, z), reverse=not reverse
+    )
+    d_wx, d_uh = through(by_wx, d_new), through(by_uh, d_new)
+    d_weights = Weights(
+        outer_sum(x, d_wx), outer_sum(narrow(h, dtype), d_uh), d_wx.sum((0, 1), dtype=jnp.float32)
+    )
+    return d_weights, transposed_product(d_wx, w), Restart(None, d_restart), d_first  # type: ignore[arg-type]
+
+
+gru.defvjp(_forward, _backward)

@@ -1,0 +1,64 @@
+"""Matrix products with narrow operands and float32 results, in both passes.
+
+Every choice that depends on the backend is made here.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+
+def narrow(x: Array, dtype: DTypeLike) -> Array:
+    return x.astype(dtype)
+
+
+def product(x: Float[Array, "*N I"], kernel: Float[Array, "I O"]) -> Float[Array, "*N O"]:
+    """`x @ kernel` on operands as they are given, accumulated and returned in float32."""
+    flat = jnp.dot(x.reshape(-1, x.shape[-1]), kernel, preferred_element_type=jnp.float32)
+    return flat.reshape(*x.shape[:-1], -1)
+
+
+def transposed_product(x: Float[Array, "*N O"], kernel: Float[Array, "I O"]) -> Float[Array, "*N I"]:
+    """`x @ kernel.T`. Written with a transpose, XLA's CPU backend would widen it to float32."""
+    rows = x.reshape(-1, x.shape[-1])
+    flat = lax.dot_general(rows, kernel, (([1], [1]), ([], [])), preferred_element_type=jnp.float32)
+    return flat.reshape(*x.shape[:-1], -1)
+
+
+def outer_sum(x: Float[Array, "T B I"], y: Float[Array, "T B O"]) -> Float[Array, "I O"]:
+    """`einsum("tbi,tbo->io")`, the gradient of a kernel."""
+
+    def transposed_first(x: Array, y: Array) -> Array:
+        # XLA's CPU backend widens a product with a transposed left operand to float32, which is
+        # three times slower. It cannot fold this transpose into the product.
+        columns = lax.optimization_barrier(jnp.moveaxis(x, -1, 0))
+        return product(columns.reshape(x.shape[-1], -1), y.reshape(-1, y.shape[-1]))
+
+    direct = partial(jnp.einsum, "tbi,tbo->io", preferred_element_type=jnp.float32)
+    return lax.platform_dependent(x, y, cpu=transposed_first, default=direct)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def linear(
+    x: Float[Array, "T B I"], kernel: Float[Array, "I O"], dtype: DTypeLike
+) -> Float[Array, "T B O"]:
+    """`x @ kernel`. Autodiff alone would leave the backward products in float32."""
+    return _linear_forward(x, kernel, dtype)[0]
+
+
+def _linear_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
+    x, kernel = narrow(x, dtype), narrow(kernel, dtype)
+    return product(x, kernel), (x, kernel)
+
+
+def _linear_backward(dtype: DTypeLike, saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+    x, kernel = saved
+    dy = narrow(dy, dtype)
+    return transposed_product(dy, kernel), outer_sum(x, dy)
+
+
+linear.defvjp(_linear_forward, _linear_backward)

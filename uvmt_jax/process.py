@@ -1,0 +1,26 @@
+"""Process-wide settings. The command line applies them; the library never does by itself."""
+
+import ctypes
+import platform
+
+from uvmt_jax.data.cache import cache_folder
+
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def tune_process() -> None:
+    """Keep freed memory for reuse, and keep compiled programs in the user's cache.
+
+    Call it before JAX's first computation.
+    """
+    import jax
+
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise XLA's large buffers go back to the system, and fault in again, on every step.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+        mallopt(M_ARENA_MAX, 1)
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,0 +1,51 @@
+"""Writing files without ever leaving half of one."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from uvmt_jax.errors import UserError
+
+PARTIAL = ".uvmt-partial"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """After an error or a kill, `path` holds either its old content or all of the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_whole(path, (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text("utf-8"))
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}.") from None
+
+
+def local_folder(name: str | Path) -> Path:
+    """A URL would otherwise become a local folder named `gs:`, and be lost with its machine."""
+    if re.match(r"\w{2,}:/", str(name)):
+        raise UserError(f"{name}: only local folders are supported.")
+    return Path(name).expanduser().absolute()

@@ -1,0 +1,125 @@
+"""The stored model: a description, vocabularies and weights. Every run folder holds one."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from flax import traverse_util
+
+from uvmt_jax.config import Config, Precision
+from uvmt_jax.config_file import from_dict
+from uvmt_jax.data.splits import Hashes
+from uvmt_jax.data.vocabulary import Vocabulary
+from uvmt_jax.errors import UserError
+from uvmt_jax.languages import Direction, canonical
+from uvmt_jax.models.precision import product_dtype
+from uvmt_jax.models.universal import UniversalVector
+from uvmt_jax.models.weights import Params, Parts
+from uvmt_jax.runs.files import read_json, replacing, write_json, write_whole
+from uvmt_jax.search.common import BLOCK
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npy"
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """All of a model but its weights."""
+
+    config: Config
+    vocabularies: dict[str, Vocabulary]
+    length_ratios: dict[Direction, float]  # target tokens for each source token, in training
+    held_out: Hashes  # of the sentences that it never trained on
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        return tuple(self.length_ratios)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {language: len(vocabulary) for language, vocabulary in self.vocabularies.items()}
+
+    def length_ratio(self, direction: Direction) -> float:
+        """Rounded up, so that similar directions share their compiled programs."""
+        return max(1, round(self.length_ratios[direction]))
+
+    def model(self, precision: Precision | None = None) -> UniversalVector:
+        rows = -(-max(self.sizes.values()) // BLOCK) * BLOCK
+        dtype = product_dtype(precision or self.config.precision)
+        return UniversalVector(self.config.model, rows, dtype)
+
+
+def save_description(folder: Path, description: Description, kind: str) -> None:
+    """`config.json` comes first, as it is what marks a folder as ours."""
+    directions = [
+        {**direction._asdict(), "length_ratio": ratio}
+        for direction, ratio in description.length_ratios.items()
+    ]
+    header = {"format": f"uvmt-{kind}", "format_version": FORMAT_VERSION, "directions": directions}
+    write_json(folder / CONFIG, {**header, **dataclasses.asdict(description.config)})
+    for language, vocabulary in description.vocabularies.items():
+        write_whole(_vocabulary_path(folder, language), vocabulary.model)
+    with replacing(folder / HELD_OUT) as file:
+        np.save(file, description.held_out)
+
+
+def read_header(folder: Path) -> dict[str, Any]:
+    if not (folder / CONFIG).is_file():
+        raise UserError(f"{folder} is not a run or an exported model: it has no {CONFIG}.")
+    stored = read_json(folder / CONFIG)
+    if not isinstance(stored, dict) or stored.get("format") not in ("uvmt-run", "uvmt-model"):
+        raise UserError(f"{folder / CONFIG} was not written by uvmt.")
+    if stored.get("format_version") != FORMAT_VERSION:
+        raise UserError(
+            f"{folder} has format version {stored.get('format_version')}, and this release reads "
+            f"{FORMAT_VERSION}. Upgrade uvmt-jax."
+        )
+    return stored
+
+
+def load_config_json(folder: Path) -> Config:
+    header = ("format", "format_version", "directions")
+    return from_dict({key: v for key, v in read_header(folder).items() if key not in header})
+
+
+def load_description(folder: Path) -> Description:
+    config = load_config_json(folder)
+    ratios = {
+        Direction(d["source"], d["target"]): d["length_ratio"]
+        for d in read_header(folder)["directions"]
+    }
+    vocabularies = {}
+    for language in config.data.languages:
+        path = _vocabulary_path(folder, language)
+        try:
+            vocabularies[language] = Vocabulary(path.read_bytes())
+        except RuntimeError:
+            raise UserError(f"{path} is damaged.") from None
+    return Description(config, vocabularies, ratios, np.load(folder / HELD_OUT))
+
+
+def save_weights(folder: Path, weights: Parts[Params]) -> None:
+    flat = traverse_util.flatten_dict(weights._asdict(), sep="/")
+    write_whole(folder / WEIGHTS, safetensors.numpy.save(flat))
+
+
+def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
+    read_header(folder)
+    if not (folder / WEIGHTS).exists():
+        raise UserError(f"{folder} has no weights yet: training has not reached a checkpoint.")
+    try:
+        flat = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
+    except safetensors.SafetensorError as error:
+        raise UserError(f"{folder / WEIGHTS} is damaged: {error}.") from None
+    return load_description(folder), Parts(**traverse_util.unflatten_dict(flat, sep="/"))
+
+
+def model_files(folder: Path) -> list[Path]:
+    return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
+
+
+def _vocabulary_path(folder: Path, language: str) -> Path:
+    return folder / "vocabularies" / f"{canonical(language)}.model"
