@@ -1,0 +1,89 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.tiny import corpus_of, write_table
+from uvmt_jax import UserError
+from uvmt_jax.config import DataConfig
+from uvmt_jax.data import phrasebook
+from uvmt_jax.data.prepare import prepare
+from uvmt_jax.data.splits import sentence_hash
+
+ROWS = phrasebook.rows(["en", "es", "fr"])[:400]
+
+
+def trained_on(corpus):
+    return corpus.text.rows(corpus.rows)
+
+
+def held_out_sentences(data):
+    return {s for held in data.valid + data.test for row in held.rows for s in row}
+
+
+def test_splits_ignore_the_order_of_rows_and_share_no_sentence(tmp_path):
+    rows = ROWS + [(en.upper(), f"{es} Sí.") for en, es, _ in ROWS]
+    forward, backward = (
+        prepare(DataConfig(train=(corpus_of(write_table(tmp_path / name, order)),)))
+        for name, order in [("a", rows), ("b", rows[::-1])]
+    )
+    assert (forward.valid, forward.test) == (backward.valid, backward.test)
+    assert [len(held.rows) for held in forward.valid + forward.test] == [40, 40]
+    parts = [forward.valid[0].rows, forward.test[0].rows, trained_on(forward.train[0])]
+    valid, test, train = ({en.lower() for en, _ in part} for part in parts)
+    assert not (valid & test or valid & train or test & train)
+
+
+def test_a_test_sentence_leaves_every_corpus(tmp_path):
+    english, spanish, _ = ROWS[0]
+    french = [(english.upper().rstrip(".?"), "Autre chose.")] + [row[::2] for row in ROWS[1:]]
+    config = DataConfig(
+        train=(
+            corpus_of(write_table(tmp_path / "es", [*ROWS, ("Lonely.", "")])),
+            corpus_of(write_table(tmp_path / "fr", french), languages=("en", "fr")),
+        ),
+        test=(corpus_of(write_table(tmp_path / "test", [(english, spanish)])),),
+        valid_size=0,
+    )
+    data = prepare(config)
+    assert [(c.held_out, c.text.incomplete) for c in data.train] == [(1, 1), (1, 0)]
+    assert trained_on(data.train[1]) == french[1:]
+
+
+@pytest.mark.parametrize(("a", "b"), [("काम", "कम"), ("ma'a", "maa"), ("sí", "si"), ("?", "!")])
+def test_marks_and_apostrophes_keep_sentences_apart(a, b):
+    assert sentence_hash(a) != sentence_hash(b)
+
+
+def test_a_changed_file_is_not_served_from_the_cache(tmp_path):
+    for rows in (ROWS[:10], ROWS[10:20]):
+        data = prepare(DataConfig(train=(corpus_of(write_table(tmp_path / "a", rows)),)))
+        assert trained_on(data.train[0]) == [row[:2] for row in rows]
+
+
+def test_dropping_most_rows_for_length_is_refused(tmp_path):
+    config = DataConfig(train=(corpus_of(write_table(tmp_path / "a", ROWS)),), max_length=4)
+    with pytest.raises(UserError, match=r"longer than data\.max_length = 4"):
+        prepare(config)
+
+
+def test_the_phrasebook_agrees_orders_negates_and_asks():
+    rows = phrasebook.rows(["en", "es", "fr"])
+    assert len({english for english, _, _ in rows}) == phrasebook.SIZE
+    assert {
+        ("She does not see the white car.", "Ella no ve el coche blanco.",
+         "Elle ne voit pas la voiture blanche."),
+        ("Where is my old bicycle?", "¿Dónde está mi bicicleta vieja?", "Où est mon vieux vélo ?"),
+    } <= set(rows)  # fmt: skip
+
+
+@pytest.mark.skipif("UVMT_DATA" not in os.environ, reason="needs the real corpora")
+def test_the_papers_corpus():
+    test = corpus_of(Path("bench/spa-eng.test.tsv"))
+    data = prepare(DataConfig(train=(corpus_of("spa-eng.zip"),), test=(test,)))
+    (corpus,) = data.train
+    assert len(corpus.text.hashes) == 118_964
+    assert not held_out_sentences(data) & {s for row in trained_on(corpus) for s in row}
+    for row in corpus.rows[::500]:
+        (text,) = corpus.text.columns["es"].texts([row])
+        assert data.vocabularies["es"].decode(corpus.tokens["es"][row].tolist()) == text

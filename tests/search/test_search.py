@@ -1,0 +1,99 @@
+"""Search on a random second-order Markov chain, whose best paths can be enumerated."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.tiny import assert_close
+from uvmt_jax.search.beam import beam_search
+from uvmt_jax.search.common import best_extensions, length_penalty
+from uvmt_jax.search.greedy import greedy_search
+from uvmt_jax.tokens import END, PAD
+
+WORDS, SIZE, LENGTH = (3, 4, 5), 6, 4
+LIMITS = np.array([4, 3, 0], np.int32)
+SEED, ALPHA = st.integers(0, 2**20), st.sampled_from([0.0, 0.6, 2.0])
+
+
+def chains(seed):
+    """Log-probabilities as [sentence, token before the last, last token, next token]."""
+    logits = np.random.default_rng(seed).normal(0, 1.5, (len(LIMITS), SIZE, SIZE, SIZE))
+    logits[..., :END] = -1e9
+    return (logits - np.log(np.exp(logits).sum(-1, keepdims=True))).astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def search(width, chain, limits, alpha, wanted=1):
+    def step(before, last):
+        return chain[jnp.arange(len(limits)), before.reshape(last.shape), last], last.ravel()
+
+    state = jnp.full(max(width, 1) * len(limits), END, jnp.int32)
+    if not width:
+        return greedy_search(step, state, limits, LENGTH, alpha)
+    return beam_search(step, state, limits, LENGTH, alpha, width, wanted)
+
+
+def score(chain, tokens, alpha):
+    path = [END, END, *tokens]
+    total = sum(chain[tuple(path[i : i + 3])] for i in range(len(tokens)))
+    return total / length_penalty(len(tokens), alpha)
+
+
+def unpadded(row):
+    return [token for token in row.tolist() if token != PAD]
+
+
+@given(SEED, ALPHA)
+def test_a_wide_beam_equals_brute_force(seed, alpha):
+    chain = chains(seed)
+    found = jax.device_get(search(len(WORDS) ** (LENGTH - 1) * 2, chain, LIMITS, alpha, 5))
+    for row, limit in enumerate(LIMITS[:2]):
+        paths = [[*p, END] for n in range(limit) for p in itertools.product(WORDS, repeat=n)]
+        best = sorted(paths, key=lambda path: -score(chain[row], path, alpha))[:5]
+        assert [unpadded(tokens) for tokens in found.tokens[row, :5]] == best
+        assert_close(found.scores[row, :5], np.array([score(chain[row], p, alpha) for p in best]))
+
+
+@given(SEED, ALPHA)
+def test_greedy_takes_the_likeliest_token_until_its_limit(seed, alpha):
+    chain = chains(seed)
+    found = jax.device_get(search(0, chain, LIMITS, alpha))
+    for row, limit in enumerate(LIMITS):
+        path = []
+        while len(path) < limit and END not in path:
+            path.append(int(chain[row][tuple([END, END, *path][-2:])].argmax()))
+        assert unpadded(found.tokens[row, 0]) == path
+        assert found.finished[row, 0] == (END in path)
+        assert_close(found.scores[row, 0], score(chain[row], path, alpha))
+
+
+@given(SEED, ALPHA)
+def test_the_best_result_depends_on_neither_the_batch_nor_the_number_wanted(seed, alpha):
+    together = search(2, chains(seed), LIMITS, alpha, 4)
+    alone = search(2, chains(seed), LIMITS * np.array([0, 1, 0], np.int32), alpha, 1)
+    assert together.tokens[1, 0].tolist() == alone.tokens[1, 0].tolist()
+
+
+def test_a_beam_that_never_ends_gives_its_best_unfinished_path():
+    chain = chains(0)
+    chain[..., END] = -np.inf
+    found = jax.device_get(search(2, chain, LIMITS, 1.0))
+    assert len(unpadded(found.tokens[1, 0])) == LIMITS[1]
+    assert not found.finished[1, 0]
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_looking_inside_the_best_blocks_finds_the_best_tokens(count):
+    random = np.random.default_rng(0)
+    logits, so_far = random.normal(0, 2, (5, 7, 640)), random.normal(size=(7, 5))
+    totals = np.asarray(jax.nn.log_softmax(logits)).swapaxes(0, 1) + so_far[..., None]
+    best = np.argsort(-totals.reshape(7, -1))[:, :count]
+    values, parent, token = jax.jit(best_extensions, static_argnums=2)(logits, so_far, count)
+    assert (np.asarray(parent) * 640 + token == best).all()
+    assert_close(values, np.take_along_axis(totals.reshape(7, -1), best, 1))

@@ -1,0 +1,49 @@
+"""Small models, corpora and batches for the tests."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from uvmt_jax import load_config, override
+from uvmt_jax.config import Corpus, ModelConfig
+from uvmt_jax.data.sources import locate
+from uvmt_jax.tokens import END, PAD
+
+TINY = Path(__file__).with_name("tiny.toml")
+EXPERIMENTS = Path(__file__).parents[1] / "experiments"
+PAPER = {"residual": False, "tied": False, "heads": 1, "feed_forward": 0, "embedding": 6}
+MODELS = {
+    "stacked": ModelConfig(width=8, heads=2, decoder_layers=2, feed_forward=12),
+    "paper": ModelConfig(width=8, encoder_layers=1, bidirectional=False, **PAPER),
+    "reference": ModelConfig(width=8, encoder_layers=1, attention="general", **PAPER),
+}
+
+
+def tiny_config(changes=None):
+    return override(load_config(TINY), changes or {})
+
+
+def corpus_of(*paths, languages=("en", "es"), **keys):
+    return locate(Corpus(tuple(map(str, paths)), languages, **keys))
+
+
+def write_table(path, rows):
+    path.write_text("".join("\t".join(row) + "\n" for row in rows), "utf-8")
+    return path
+
+
+def row_of(length, *sentences):
+    ids = [token for sentence in sentences for token in (*sentence, END)]
+    return np.array(ids + [PAD] * (length - len(ids)), np.int32)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    def close(a, b):
+        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
+
+    jax.tree.map(close, actual, expected)
+
+
+def assert_identical(actual, expected):
+    jax.tree.map(np.testing.assert_array_equal, actual, expected)
