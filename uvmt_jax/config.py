@@ -57,7 +57,7 @@ class DataConfig:
     valid_size: Count = 1000
     test_size: Count = 2000
     vocabulary: Annotated[int, Range(1, 1_000_000)] = 4000
-    subwords: Literal["bpe", "unigram"] = "unigram"
+    subwords: Literal["bpe", "unigram"] = "bpe"
     max_length: Annotated[int, Range(4, 1024)] = 128
 
     def __post_init__(self) -> None:

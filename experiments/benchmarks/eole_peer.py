@@ -26,7 +26,9 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
     folder.mkdir(parents=True)
     (corpus,) = data.train
     for language, vocabulary in data.vocabularies.items():
-        lines = [vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in corpus.rows]
+        lines = [
+            vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in corpus.rows
+        ]
         counts = collections.Counter(piece for line in lines for piece in line)
         pieces = vocabulary.pieces(range(len(vocabulary)))[4:]  # Eole adds four of its own
         text = "".join(" ".join(line) + "\n" for line in lines)
@@ -39,7 +41,9 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
         "report_every": 50,
         "src_vocab": str(folder / "vocab.es"),
         "tgt_vocab": str(folder / "vocab.en"),
-        "data": {"train": {"path_src": str(folder / "train.es"), "path_tgt": str(folder / "train.en")}},
+        "data": {
+            "train": {"path_src": str(folder / "train.es"), "path_tgt": str(folder / "train.en")}
+        },
         "model": {
             "architecture": "custom",  # "rnn" would make the encoder one-way
             "hidden_size": 512,

@@ -33,7 +33,10 @@ def eole_setups(folder: Path, beam: int) -> list[Translate]:
         pieces = spanish.encode(sentences, out_type=str)
         order = sorted(range(len(pieces)), key=lambda i: len(pieces[i]))  # its batches pad less
         _, _, outputs = engine.infer_list([" ".join(pieces[i]) for i in order])
-        return [english.decode(best.split()) for _, (best, *_) in sorted(zip(order, outputs, strict=True))]
+        return [
+            english.decode(best.split())
+            for _, (best, *_) in sorted(zip(order, outputs, strict=True))
+        ]
 
     common = {"model_path": str(folder / "model"), "src": "unused", "compute_dtype": "bf16"}
     configs = [PredictConfig(**common, beam_size=beam, batch_size=size) for size in EOLE_BATCHES]

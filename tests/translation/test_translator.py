@@ -21,7 +21,14 @@ def test_a_translation_does_not_depend_on_its_batch(translator, beam):
 
 def test_lines_without_words_come_back_in_their_places(translator):
     lines = [SENTENCE, "", "   ", "---", "42", SENTENCE]
-    assert translator.translate(lines, "ES", "en") == [TRANSLATION, "", "", "---", "42", TRANSLATION]
+    assert translator.translate(lines, "ES", "en") == [
+        TRANSLATION,
+        "",
+        "",
+        "---",
+        "42",
+        TRANSLATION,
+    ]
 
 
 @given(lines=st.lists(st.text(max_size=30), max_size=4))

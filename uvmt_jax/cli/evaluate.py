@@ -37,7 +37,9 @@ def score_table(results: Mapping[str, Scores]) -> str:
     for direction, scores in results.items():
         for words, s in {"all": scores, **scores["by_length"]}.items():
             name = direction if words == "all" else ""
-            lines.append(f"{name:<16}{words:<14}{s['sentences']:>9,}{s['bleu']:>7.1f}{s['chrf']:>7.1f}")
+            lines.append(
+                f"{name:<16}{words:<14}{s['sentences']:>9,}{s['bleu']:>7.1f}{s['chrf']:>7.1f}"
+            )
     for label, key in (("BLEU", "bleu_signature"), ("chrF", "chrf_signature")):
         lines += dict.fromkeys(f"{label}: {scores[key]}" for scores in results.values())
     return "\n".join(lines)

@@ -105,7 +105,10 @@ def parse(argv: Sequence[str]) -> Arguments:
 def usage(name: str | None) -> str:
     """The help of one command, or else of the program."""
     command = COMMANDS[name or "train"]
-    lines = [f"usage: uvmt {name or '[COMMAND]'} [--flag=value ...]{' [TEXT ...]' * command.takes_text}", ""]
+    lines = [
+        f"usage: uvmt {name or '[COMMAND]'} [--flag=value ...]{' [TEXT ...]' * command.takes_text}",
+        "",
+    ]
     if name:
         lines += [command.summary, ""]
     else:

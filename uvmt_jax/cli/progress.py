@@ -28,7 +28,10 @@ def show_progress(run: Run) -> None:
                 else:
                     pace = (run.progress.seconds - first_seconds) / (step - first)
                     left = tqdm.format_interval(pace * (total - step))
-                    print(f"step {step}/{total}, {epoch}, {_speed(record)}, {left} left", file=sys.stderr)
+                    print(
+                        f"step {step}/{total}, {epoch}, {_speed(record)}, {left} left",
+                        file=sys.stderr,
+                    )
             bar.update()
 
 

@@ -49,7 +49,9 @@ def corpora(names: Sequence[str], arguments: Arguments, usual: Sequence[str]) ->
 
 def refuse_unused(arguments: Arguments, names_files: bool) -> None:
     if not names_files and (arguments.flags.languages or arguments.flags.encoding):
-        raise UserError("--languages and --encoding describe the files of --data, which is missing.")
+        raise UserError(
+            "--languages and --encoding describe the files of --data, which is missing."
+        )
 
 
 def _paths(name: str) -> tuple[str, ...]:

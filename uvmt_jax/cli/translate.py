@@ -57,7 +57,10 @@ def _output(arguments: Arguments) -> contextlib.AbstractContextManager[IO[bytes]
     path = Path(given.output).expanduser()
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
         return path.open("wb")
-    inputs = [*model_files(local_folder(given.model)), Path(given.input or "/dev/stdin").expanduser()]
+    inputs = [
+        *model_files(local_folder(given.model)),
+        Path(given.input or "/dev/stdin").expanduser(),
+    ]
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
         raise UserError(f"--output={given.output} is also an input. Choose another file.")
     return replacing(path.resolve())

@@ -17,7 +17,9 @@ def header_columns(cells: Sequence[str], languages: Sequence[str], name: str) ->
     >>> header_columns(["id", "Español", "English"], ["en", "es"], "pairs.tsv")
     [2, 1]
     """
-    labels = [re.sub(r"\(.*\)", "", cell).strip(' "').casefold().replace("_", "-") for cell in cells]
+    labels = [
+        re.sub(r"\(.*\)", "", cell).strip(' "').casefold().replace("_", "-") for cell in cells
+    ]
     for roles in ROLES:
         if len(languages) == 2 and set(roles) <= set(labels):
             return [labels.index(role) for role in roles]

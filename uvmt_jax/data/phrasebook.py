@@ -119,7 +119,9 @@ def _actions() -> Iterator[Text]:
         es, fr = verb.es.split()[person], verb.fr.split()[person]
         for it in things:
             any_, de = it.en.replace("some ", "any "), re.sub("^(une?|des) ", "de ", it.fr)
-            yield Text(f"{who.en} {en} {it.en}.", f"{who.es} {es} {it.es}.", f"{who.fr} {fr} {it.fr}.")
+            yield Text(
+                f"{who.en} {en} {it.en}.", f"{who.es} {es} {it.es}.", f"{who.fr} {fr} {it.fr}."
+            )
             yield Text(
                 f"{who.en} {do} not {plain} {any_}.",
                 f"{who.es} no {es} {re.sub('^un[oa]s ', '', it.es)}.",
@@ -136,7 +138,9 @@ def _descriptions() -> Iterator[Text]:
     for it, es_form, _ in _noun_phrases(DEFINITE, [None, *ADJECTIVES]):
         be = Text("are", "están", "sont") if es_form > 1 else Text("is", "está", "est")
         yield Text(f"where {be.en} {it.en}?", f"dónde {be.es} {it.es}?", f"où {be.fr} {it.fr}?")
-    for (it, es_form, fr_form), word in itertools.product(_noun_phrases(DEFINITE, [None]), ADJECTIVES):
+    for (it, es_form, fr_form), word in itertools.product(
+        _noun_phrases(DEFINITE, [None]), ADJECTIVES
+    ):
         be = Text("are", "son", "sont") if es_form > 1 else Text("is", "es", "est")
         so = Text(word.en, word.es.split()[es_form], word.fr.split()[fr_form])
         yield Text(*(f"{a} {b} {c}." for a, b, c in zip(it, be, so, strict=True)))

@@ -63,7 +63,8 @@ def _read_table(files: list[TextFile], corpus: Corpus) -> Iterator[Sequence[str]
             raise UserError(
                 f"{file}, line {number}: expected {needed} tab-separated columns "
                 f"({', '.join(corpus.languages)}) but found {len(cells)}."
-                + " For line-aligned files, join their names: a.en,a.es." * (number == head[0][0])
+                + " For line-aligned files, join their names: a.en,a.es."
+                * (number == head[0][0])
             )
         cells += [""] * (max(columns) + 1 - len(cells))
         yield [_unescape(cells[column]) for column in columns]

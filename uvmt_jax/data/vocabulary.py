@@ -20,7 +20,8 @@ LINE_BREAKS = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 class Vocabulary:
     def __init__(self, model: bytes) -> None:
         self.model = model
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._processor = sentencepiece.SentencePieceProcessor()
+        self._processor.load_from_serialized_proto(model)
 
     @classmethod
     def train(cls, sentences: Iterable[str], size: int, kind: str, language: str) -> "Vocabulary":

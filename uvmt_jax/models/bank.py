@@ -21,10 +21,15 @@ class LanguageEntry(nn.Module):
     def setup(self) -> None:
         c = self.config
         if c.tied:
-            table = self.param("table", nn.initializers.normal(c.width**-0.5), (self.vocabulary, c.width))
+            table = self.param(
+                "table", nn.initializers.normal(c.width**-0.5), (self.vocabulary, c.width)
+            )
             self.source_table = self.target_table = self.head_table = table
         else:
-            glorot, shape = nn.initializers.glorot_uniform(), (self.vocabulary, c.embedding or c.width)
+            glorot, shape = (
+                nn.initializers.glorot_uniform(),
+                (self.vocabulary, c.embedding or c.width),
+            )
             self.source_table = self.param("source_table", glorot, shape)
             self.target_table = self.param("target_table", glorot, shape)
             self.head_table = self.param("head_table", glorot, (self.vocabulary, c.width))
@@ -55,7 +60,9 @@ class LanguageBank(nn.Module):
     languages: tuple[str, ...]
 
     def setup(self) -> None:
-        self.entries = {name: LanguageEntry(self.config, self.vocabulary, self.dtype) for name in self.languages}
+        self.entries = {
+            name: LanguageEntry(self.config, self.vocabulary, self.dtype) for name in self.languages
+        }
 
     def __getitem__(self, language: str) -> LanguageEntry:
         return self.entries[language]

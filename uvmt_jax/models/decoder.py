@@ -13,7 +13,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
 from uvmt_jax.config import ModelConfig
-from uvmt_jax.models.attention import GeneralScore, attend, split_heads
+from uvmt_jax.models.attention import GeneralScore, attend
 from uvmt_jax.models.gru import GRU, Restart
 from uvmt_jax.models.layers import FeedForward, Linear, normalize
 
@@ -68,8 +68,10 @@ class Decoder(nn.Module):
                 h = gru(normalize(x), restart, state[layer])
                 x += dropout(Linear(c.width, self.dtype)(h) if "dproj" in c.x else h)
                 q = normalize(x)
-                if "qh" in c.x: q = 2 * h
-                if "qproj" in c.x: q = Linear(c.width, self.dtype)(q)
+                if "qh" in c.x:
+                    q = 2 * h
+                if "qproj" in c.x:
+                    q = Linear(c.width, self.dtype)(q)
                 context, weights = look(layer, q)
                 x += dropout(combine(context))
             else:

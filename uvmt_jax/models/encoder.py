@@ -43,9 +43,11 @@ class Encoder(nn.Module):
             layer = EncoderLayer(c, self.dtype, name=f"layer_{index}")
             if c.residual:
                 y = layer(normalize(x), source)
-                if "eproj" in c.x: y = Linear(c.width, self.dtype)(y)
+                if "eproj" in c.x:
+                    y = Linear(c.width, self.dtype)(y)
                 x += dropout(y)
             else:
                 x = layer(dropout(x) if index else x, source)
-        if "effn" in c.x: x += dropout(FeedForward(c.feed_forward, self.dtype)(normalize(x)))
+        if "effn" in c.x:
+            x += dropout(FeedForward(c.feed_forward, self.dtype)(normalize(x)))
         return normalize(x) if c.residual else x

@@ -22,7 +22,9 @@ def product(x: Float[Array, "*N I"], kernel: Float[Array, "I O"]) -> Float[Array
     return flat.reshape(*x.shape[:-1], -1)
 
 
-def transposed_product(x: Float[Array, "*N O"], kernel: Float[Array, "I O"]) -> Float[Array, "*N I"]:
+def transposed_product(
+    x: Float[Array, "*N O"], kernel: Float[Array, "I O"]
+) -> Float[Array, "*N I"]:
     """`x @ kernel.T`. Written with a transpose, XLA's CPU backend would widen it to float32."""
     rows = x.reshape(-1, x.shape[-1])
     flat = lax.dot_general(rows, kernel, (([1], [1]), ([], [])), preferred_element_type=jnp.float32)
@@ -55,7 +57,9 @@ def _linear_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, t
     return product(x, kernel), (x, kernel)
 
 
-def _linear_backward(dtype: DTypeLike, saved: tuple[Array, Array], dy: Array) -> tuple[Array, Array]:
+def _linear_backward(
+    dtype: DTypeLike, saved: tuple[Array, Array], dy: Array
+) -> tuple[Array, Array]:
     x, kernel = saved
     dy = narrow(dy, dtype)
     return transposed_product(dy, kernel), outer_sum(x, dy)

@@ -12,7 +12,7 @@ from uvmt_jax.models.attention import split_heads
 from uvmt_jax.models.bank import LanguageBank
 from uvmt_jax.models.decoder import Decoded, Decoder, Memory, State
 from uvmt_jax.models.encoder import Encoder
-from uvmt_jax.models.head import Head, logits
+from uvmt_jax.models.head import Head
 from uvmt_jax.models.layers import no_dropout
 from uvmt_jax.models.rows import Rows
 from uvmt_jax.tokens import END
@@ -62,7 +62,9 @@ class UniversalVector(nn.Module):
             keys=[score.keys(states) for score in self.bank[target].attention],
             values=split_heads(states, self.config.heads),
             visible=visible,
-            first_state=None if self.config.residual and "init" not in self.config.x else self._final_states(states, rows, visible),
+            first_state=None
+            if self.config.residual and "init" not in self.config.x
+            else self._final_states(states, rows, visible),
         )
 
     def decode(

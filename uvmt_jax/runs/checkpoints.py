@@ -21,6 +21,10 @@ class Checkpoints:
         )
         self._folder, self._manager = folder, ocp.CheckpointManager(folder, options=options)
 
+    @property
+    def newest(self) -> int | None:
+        return self._manager.latest_step()
+
     def save(self, step: int, state: Any, progress: dict[str, Any]) -> None:
         items = ocp.args.Composite(
             state=ocp.args.StandardSave(_by_name(state)), progress=ocp.args.JsonSave(progress)

@@ -1,8 +1,10 @@
 """The stored model: a description, vocabularies and weights. Every run folder holds one."""
 
 import dataclasses
+import io
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors
@@ -21,6 +23,7 @@ from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.files import read_json, replacing, write_json, write_whole
 from uvmt_jax.search.common import BLOCK
 
+T = TypeVar("T")
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npy"
 
@@ -91,14 +94,12 @@ def load_description(folder: Path) -> Description:
         Direction(d["source"], d["target"]): d["length_ratio"]
         for d in read_header(folder)["directions"]
     }
-    vocabularies = {}
-    for language in config.data.languages:
-        path = _vocabulary_path(folder, language)
-        try:
-            vocabularies[language] = Vocabulary(path.read_bytes())
-        except RuntimeError:
-            raise UserError(f"{path} is damaged.") from None
-    return Description(config, vocabularies, ratios, np.load(folder / HELD_OUT))
+    vocabularies = {
+        language: _parse(_vocabulary_path(folder, language), Vocabulary)
+        for language in config.data.languages
+    }
+    held_out = _parse(folder / HELD_OUT, lambda content: np.load(io.BytesIO(content)))
+    return Description(config, vocabularies, ratios, held_out)
 
 
 def save_weights(folder: Path, weights: Parts[Params]) -> None:
@@ -110,15 +111,19 @@ def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
     read_header(folder)
     if not (folder / WEIGHTS).exists():
         raise UserError(f"{folder} has no weights yet: training has not reached a checkpoint.")
-    try:
-        flat = safetensors.numpy.load((folder / WEIGHTS).read_bytes())
-    except safetensors.SafetensorError as error:
-        raise UserError(f"{folder / WEIGHTS} is damaged: {error}.") from None
+    flat = _parse(folder / WEIGHTS, safetensors.numpy.load)
     return load_description(folder), Parts(**traverse_util.unflatten_dict(flat, sep="/"))
 
 
 def model_files(folder: Path) -> list[Path]:
     return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
+
+
+def _parse(path: Path, parse: Callable[[bytes], T]) -> T:
+    try:
+        return parse(path.read_bytes())
+    except (RuntimeError, ValueError, EOFError, safetensors.SafetensorError):
+        raise UserError(f"{path} is damaged.") from None
 
 
 def _vocabulary_path(folder: Path, language: str) -> Path:

@@ -39,7 +39,9 @@ def greedy_search(
 
     count = len(limits)
     tokens = jnp.full((length, count), PAD, jnp.int32)
-    start = Path(jnp.int32(0), state, first_tokens(1, count), tokens, jnp.zeros((count, 1)), limits > 0)
+    start = Path(
+        jnp.int32(0), state, first_tokens(1, count), tokens, jnp.zeros((count, 1)), limits > 0
+    )
     path = lax.while_loop(lambda path: path.going.any(), extend, start)
     tokens = path.tokens.T[:, None]
     scores = path.log_probability / length_penalty((tokens != PAD).sum(-1), alpha)

@@ -1,5 +1,6 @@
 """The optimisers and the schedule of the learning rate."""
 
+import os
 from typing import Any
 
 import jax
@@ -10,8 +11,8 @@ from jaxtyping import Array, Float
 
 from uvmt_jax.config import TrainConfig
 from uvmt_jax.models.products import narrow, product, transposed_product
-import os
-H=eval("dict("+os.environ.get("H","")+")")
+
+H = eval("dict(" + os.environ.get("H", "") + ")")
 
 
 def learning_rate(config: TrainConfig, step: int) -> float:
@@ -30,11 +31,11 @@ def optimizer(
     name: str, rate: ArrayLike, weight_decay: ArrayLike, dtype: DTypeLike
 ) -> optax.GradientTransformation:
     """Built inside the step from traced numbers, on which its state does not depend."""
-    direction = optax.scale_by_adam(b1=H.get("b1",.9), b2=H.get("b2",0.98), eps=1e-9)
+    direction = optax.scale_by_adam(b1=H.get("b1", 0.9), b2=H.get("b2", 0.98), eps=1e-9)
     if name == "muon":
-        direction = optax.chain(direction, optax.scale(H.get("a",1.)))
+        direction = optax.chain(direction, optax.scale(H.get("a", 1.0)))
         muon = optax.chain(
-            optax.trace(decay=H.get("m",0.95), nesterov=True),
+            optax.trace(decay=H.get("m", 0.95), nesterov=True),
             optax.stateless_with_tree_map(lambda update, _: orthogonalize(update, dtype)),
         )
         direction = optax.partition({True: muon, False: direction}, _is_kernel)
@@ -56,7 +57,10 @@ def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array,
         square = product(narrow(gram, dtype), narrow(gram, dtype))
         return c[0] * x + product(narrow(c[1] * gram + c[2] * square, dtype), rounded), None
 
-    cs={5:[(3.4445,-4.7750,2.0315)]*5, 3:[(6.5,-17.0,12.0),(3.6,-2.7,0.56),(2.2,-1.6,0.41)]}[H.get("ns",5)]
+    cs = {
+        5: [(3.4445, -4.7750, 2.0315)] * 5,
+        3: [(6.5, -17.0, 12.0), (3.6, -2.7, 0.56), (2.2, -1.6, 0.41)],
+    }[H.get("ns", 5)]
     x, _ = jax.lax.scan(newton_schulz, x / (jnp.linalg.norm(x) + 1e-12), jnp.array(cs))
     return (x.T if tall else x) * 0.2 * max(x.shape) ** 0.5
 

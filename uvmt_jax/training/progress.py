@@ -50,7 +50,9 @@ class Progress:
         """The best is by mean BLEU. chrF breaks ties, as BLEU is 0 on very short sentences."""
         scores = {name: {key: s[key] for key in ("bleu", "chrf")} for name, s in results.items()}
         means = [statistics.fmean(s[key] for s in scores.values()) for key in ("bleu", "chrf")]
-        self.validations_since_best = 0 if means > self.best_scores else self.validations_since_best + 1
+        self.validations_since_best = (
+            0 if means > self.best_scores else self.validations_since_best + 1
+        )
         if means >= self.best_scores:
             self.best_step, self.best_scores = self.step, means
         return {"step": self.step, "bleu": means[0], "chrf": means[1], "validation": scores}

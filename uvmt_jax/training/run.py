@@ -10,14 +10,14 @@ import jax
 import numpy as np
 
 from uvmt_jax.config import Config
+from uvmt_jax.errors import UserError
 from uvmt_jax.models.weights import Params, Parts, initial_weights, pad, trim
 from uvmt_jax.runs import folder as run_folder
 from uvmt_jax.runs.checkpoints import Checkpoints
 from uvmt_jax.runs.files import write_json
 from uvmt_jax.runs.metrics import Record, append_metrics, read_metrics, roll_back_metrics
-from uvmt_jax.runs.model import load_model, save_description, save_weights
+from uvmt_jax.runs.model import WEIGHTS, load_model, save_description, save_weights
 from uvmt_jax.runs.plots import plot_attention, plot_curves
-from uvmt_jax.errors import UserError
 from uvmt_jax.training import devices
 from uvmt_jax.training.loop import training_steps
 from uvmt_jax.training.optimizers import learning_rate
@@ -50,6 +50,11 @@ class Run:
         weights = initial_weights(self.model, self._sizes, self.config.seed)
         self.parameters = sum(x.size for x in jax.tree.leaves(weights))
         state = new_state(weights, self.config.train.optimizer)
+        newest = self._checkpoints.newest
+        if newest is None and (self.folder / WEIGHTS).exists():
+            raise UserError(
+                f"{self.folder} has weights but no checkpoint. Choose another --workdir."
+            )
         state, progress = self._checkpoints.restore(state) or (state, {})
         self.progress = Progress(**progress)
         if self.progress.step > self.config.train.steps:
@@ -60,6 +65,8 @@ class Run:
         self._state: TrainState = devices.replicate(pad(state, self.model.vocabulary))
         save_description(self.folder, plan.description, "run")
         roll_back_metrics(self.folder, self.progress.step)
+        if self.progress.step == newest:  # a kill may have come between it and its weights
+            self._keep_if_best(state)
 
     @property
     def stopped_early(self) -> bool:
@@ -100,10 +107,14 @@ class Run:
         results = evaluate(translator, self.plan.data.test)
         write_json(self.folder / run_folder.RESULTS, results)
         plot_curves(read_metrics(self.folder), self.folder / "curves.png")
-        for direction, cases in list(examples(self.plan.data.valid, translator.directions).items())[:1]:
+        for direction, cases in list(examples(self.plan.data.valid, translator.directions).items())[
+            :1
+        ]:
             typical = sorted((case.source for case in cases), key=len)[len(cases) // 2]
             with contextlib.suppress(UserError):  # not every sentence makes a heat map
-                plot_attention(*translator.align(typical, *direction), self.folder / "attention.png")
+                plot_attention(
+                    *translator.align(typical, *direction), self.folder / "attention.png"
+                )
         return results
 
     def best_translator(self) -> Translator:
@@ -131,13 +142,15 @@ class Run:
         return [self.progress.record_validation(results)] if results else []
 
     def _save(self) -> None:
-        """The weights go first: a checkpoint must never name a best that is not there."""
         state = trim(devices.to_host(self._state), self._sizes)
         if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
             raise UserError(
                 f"Stopped at step {self.progress.step}: the weights are not finite, and were not "
                 "saved. Lower train.learning_rate."
             )
+        self._checkpoints.save(self.progress.step, state, dataclasses.asdict(self.progress))
+        self._keep_if_best(state)
+
+    def _keep_if_best(self, state: TrainState) -> None:
         if self.progress.best_step in (0, self.progress.step):
             save_weights(self.folder, state.map(lambda learner: learner.params))
-        self._checkpoints.save(self.progress.step, state, dataclasses.asdict(self.progress))

@@ -71,7 +71,10 @@ def train_step(
     def objective(weights: Parts[Params]) -> tuple[jax.Array, jax.Array]:
         bound = model.bind(variables(weights))
         losses = jnp.stack(
-            [summed_loss(bound, t, s.vocabularies[t.target], s.dropout, s.label_smoothing) for t in tasks]
+            [
+                summed_loss(bound, t, s.vocabularies[t.target], s.dropout, s.label_smoothing)
+                for t in tasks
+            ]
         )
         return (s.task_weights * losses / jnp.maximum(tokens, 1)).sum(), losses.sum()
 

@@ -12,7 +12,7 @@ from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
 SHORTEST = 16
-ROWS = eval(os.environ.get("ROWS","256"))  # hypotheses in a batch of the shortest sentences
+ROWS = eval(os.environ.get("ROWS", "256"))  # hypotheses in a batch of the shortest sentences
 
 
 class Batch(NamedTuple):
@@ -49,5 +49,5 @@ def overlapped(run: Callable[[Batch], T], batches: list[Batch]) -> Iterable[T]:
     """Two at a time: one search's small operations fill the gaps in the other's."""
     if len(batches) < 2:
         return map(run, batches)
-    with ThreadPoolExecutor(int(os.environ.get("TH",2))) as pool:
+    with ThreadPoolExecutor(int(os.environ.get("TH", 2))) as pool:
         return list(pool.map(run, batches))

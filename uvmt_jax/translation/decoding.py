@@ -13,7 +13,7 @@ from uvmt_jax.models.weights import Params, Parts, variables
 from uvmt_jax.search.beam import beam_search
 from uvmt_jax.search.common import Hypotheses
 from uvmt_jax.search.greedy import greedy_search
-from uvmt_jax.tokens import END, PAD
+from uvmt_jax.tokens import END
 
 SOURCE, TARGET = ROLES
 IMPOSSIBLE = -1e3  # a score below this holds a token that search may not emit
@@ -42,7 +42,9 @@ def search(
     def step(state: Any, last: Int[Array, "K B"]) -> tuple[Float[Array, "K B V"], Any]:
         decoded: Any = apply(TARGET, last.reshape(1, -1), state, memory, method="decode")
         scores = logits(head, decoded.outputs[0], model.dtype)
-        return scores.reshape(beam, sentences, -1), decoded.state
+        # Only at the start does a living hypothesis follow END, and no translation may be empty.
+        ends_at_once = (last.reshape(-1, 1) == END) & (jnp.arange(len(can_emit)) == END)
+        return jnp.where(ends_at_once, NEVER, scores).reshape(beam, sentences, -1), decoded.state
 
     state = model.empty_state(beam * sentences)
     if beam == 1:
@@ -52,7 +54,10 @@ def search(
 
 @functools.partial(jax.jit, static_argnames="model")
 def attention_weights(
-    model: UniversalVector, weights: Parts[Params], source: Int[Array, " S"], target: Int[Array, " T"]
+    model: UniversalVector,
+    weights: Parts[Params],
+    source: Int[Array, " S"],
+    target: Int[Array, " T"],
 ) -> Float[Array, "T S"]:
     decoded = model.bind(variables(weights))(SOURCE, TARGET, source[:, None], target[:, None])
     return decoded.attention[:, 0]

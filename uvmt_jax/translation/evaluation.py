@@ -81,6 +81,8 @@ def _score_by_length(
     results = {}
     for band, name in enumerate(LENGTHS):
         if chosen := [i for i, found in enumerate(bands) if found == band]:
-            scores = score([outputs[i] for i in chosen], [cases[i] for i in chosen], direction.target)
+            scores = score(
+                [outputs[i] for i in chosen], [cases[i] for i in chosen], direction.target
+            )
             results[name] = {key: scores[key] for key in ("bleu", "chrf", "sentences")}
     return results
