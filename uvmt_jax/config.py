@@ -86,7 +86,6 @@ class ModelConfig:
     attention: str = "paper"
     heads: Positive = 4
     feed_forward: Count = 512
-    x: str = ""
     # The rate is traced, so models that differ in it alone are equal and share their programs.
     dropout: Annotated[float, Range(0, 0.99)] = field(default=0.1, compare=False)
 
@@ -106,7 +105,7 @@ class TrainConfig:
     learning_rate: Amount = 0.005
     warmup: Fraction = 0.03
     decay: Fraction = 1.0
-    weight_decay: Amount = 0.01
+    weight_decay: Amount = 0.2
     clip_norm: Amount = 2.0
     label_smoothing: Fraction = 0.1
     log_every: Positive = 50

@@ -155,7 +155,9 @@ def _train_vocabulary(
         vocabulary = Vocabulary.train(sample(), config.vocabulary, config.subwords, language)
         (folder / "model").write_bytes(vocabulary.model)
 
-    used = [(identity(text.corpus), hashlib.sha256(rows).hexdigest()) for text, rows in corpora]
+    used = [
+        (identity(text.corpus), hashlib.sha256(rows.data).hexdigest()) for text, rows in corpora
+    ]
     folder = cached("vocabulary", [used, language, config.vocabulary, config.subwords], build)
     return Vocabulary((folder / "model").read_bytes())
 

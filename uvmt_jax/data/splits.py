@@ -43,7 +43,7 @@ def hashes_of(sets: list[HeldOut]) -> Hashes:
 
 def shares_sentence(rows: Hashes, held_out: Hashes) -> NDArray[np.bool_]:
     """For `[rows, languages]` hashes, whether any of a row's sentences is held out."""
-    return np.isin(rows, held_out).any(axis=1)
+    return np.asarray(np.isin(rows, held_out).any(axis=1))
 
 
 def choose(rows: Hashes, size: int, taken: Hashes) -> NDArray[np.intp]:

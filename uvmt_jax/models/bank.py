@@ -1,5 +1,6 @@
 """The `LanguageBank`: everything that belongs to one language and to no other."""
 
+import jax.numpy as jnp
 from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
@@ -48,7 +49,7 @@ class LanguageEntry(nn.Module):
         return Head(self.head_table, self.head_bias, size)
 
     def _embed(self, table: Array, tokens: Array) -> Array:
-        return table[tokens].astype(float) * table.shape[-1] ** 0.5
+        return jnp.asarray(table)[tokens].astype(float) * table.shape[-1] ** 0.5
 
 
 class LanguageBank(nn.Module):

@@ -66,13 +66,8 @@ class Decoder(nn.Module):
             combine = Linear(c.width, self.dtype, name=f"combine_{layer}")
             if c.residual:
                 h = gru(normalize(x), restart, state[layer])
-                x += dropout(Linear(c.width, self.dtype)(h) if "dproj" in c.x else h)
-                q = normalize(x)
-                if "qh" in c.x:
-                    q = 2 * h
-                if "qproj" in c.x:
-                    q = Linear(c.width, self.dtype)(q)
-                context, weights = look(layer, q)
+                x += dropout(Linear(c.width, self.dtype, name=f"project_{layer}")(h))
+                context, weights = look(layer, normalize(x))
                 x += dropout(combine(context))
             else:
                 h = gru(x, restart, state[layer])

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from uvmt_jax.config import ModelConfig
 from uvmt_jax.models.gru import GRU, Restart
-from uvmt_jax.models.layers import FeedForward, Linear, normalize
+from uvmt_jax.models.layers import Linear, normalize
 from uvmt_jax.models.rows import Rows
 
 
@@ -42,12 +42,8 @@ class Encoder(nn.Module):
         for index in range(c.encoder_layers):
             layer = EncoderLayer(c, self.dtype, name=f"layer_{index}")
             if c.residual:
-                y = layer(normalize(x), source)
-                if "eproj" in c.x:
-                    y = Linear(c.width, self.dtype)(y)
-                x += dropout(y)
+                project = Linear(c.width, self.dtype, name=f"project_{index}")
+                x += dropout(project(layer(normalize(x), source)))
             else:
                 x = layer(dropout(x) if index else x, source)
-        if "effn" in c.x:
-            x += dropout(FeedForward(c.feed_forward, self.dtype)(normalize(x)))
         return normalize(x) if c.residual else x

@@ -18,7 +18,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from uvmt_jax.models.products import narrow, outer_sum, product, transposed_product
+from uvmt_jax.models.products import outer_sum, product, transposed_product
 
 
 class Weights(NamedTuple):
@@ -70,13 +70,13 @@ def gru(
 def _forward(
     weights: Weights, x: Array, restart: Restart, state: Array, reverse: bool, dtype: DTypeLike
 ) -> tuple[Array, Any]:
-    x, w, u = (narrow(a, dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
+    x, w, u = (a.astype(dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
     gates = 2 * state.shape[-1]
 
     def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Any]:
         wx, restart = inputs
         h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
-        wx, uh = wx + weights.bias, product(narrow(h, dtype), u)
+        wx, uh = wx + weights.bias, product(h.astype(dtype), u)
         rz = jax.nn.sigmoid(wx[:, :gates] + uh[:, :gates])
         r, z = jnp.split(rz, 2, axis=-1)
         n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
@@ -96,7 +96,7 @@ def _backward(reverse: bool, dtype: DTypeLike, saved: Any, d_states: Array) -> t
     by_wx, by_uh = (jnp.stack([by_r, by_z, last], axis=-2) for last in (by_n, by_n * r))
 
     def through(slope: Array, d_new: Array) -> Array:
-        return narrow(slope * d_new[..., None, :], dtype).reshape(*d_new.shape[:-1], -1)
+        return (slope * d_new[..., None, :]).astype(dtype).reshape(*d_new.shape[:-1], -1)
 
     def step(d_next: Array, inputs: tuple[Array, ...]) -> tuple[Array, Any]:
         d_state, restarts, by_uh, z = inputs
@@ -110,7 +110,7 @@ def _backward(reverse: bool, dtype: DTypeLike, saved: Any, d_states: Array) -> t
     )
     d_wx, d_uh = through(by_wx, d_new), through(by_uh, d_new)
     d_weights = Weights(
-        outer_sum(x, d_wx), outer_sum(narrow(h, dtype), d_uh), d_wx.sum((0, 1), dtype=jnp.float32)
+        outer_sum(x, d_wx), outer_sum(h.astype(dtype), d_uh), d_wx.sum((0, 1), dtype=jnp.float32)
     )
     return d_weights, transposed_product(d_wx, w), Restart(None, d_restart), d_first  # type: ignore[arg-type]
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from uvmt_jax.models.products import narrow, outer_sum, product, transposed_product
+from uvmt_jax.models.products import outer_sum, product, transposed_product
 
 NEVER = -1e9  # the logit of an id past a language's real vocabulary
 
@@ -27,7 +27,7 @@ class Head(NamedTuple):
 
 def logits(head: Head, h: Float[Array, "*N D"], dtype: DTypeLike) -> Float[Array, "*N V"]:
     bias = jnp.where(head.is_real, head.bias, NEVER)
-    return transposed_product(narrow(h, dtype), narrow(head.table, dtype)) + bias
+    return transposed_product(h.astype(dtype), head.table.astype(dtype)) + bias
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(4,))
@@ -49,10 +49,10 @@ def cross_entropy(
 def _forward(
     head: Head, h: Array, labels: Array, smoothing: Array, dtype: DTypeLike
 ) -> tuple[Array, Any]:
-    table, bias = narrow(head.table, dtype), jnp.where(head.is_real, head.bias, NEVER)
-    scores = transposed_product(narrow(h, dtype), table)
+    table, bias = head.table.astype(dtype), jnp.where(head.is_real, head.bias, NEVER)
+    scores = transposed_product(h.astype(dtype), table)
     top = scores.max(-1, keepdims=True) + bias.max()  # a bound, which saves a pass to add the bias
-    unnormalized = narrow(jnp.exp(scores + bias - top), dtype)
+    unnormalized = jnp.exp(scores + bias - top).astype(dtype)
     total = unnormalized.sum(-1, dtype=jnp.float32)
 
     def expected_logit(table: Array, bias: Array, h: Array) -> Array:
@@ -70,7 +70,7 @@ def _backward(dtype: DTypeLike, saved: Any, d_loss: Array) -> tuple[Any, ...]:
     d_table, d_bias, d_h = pull_back(-d_loss)
     scale = (d_loss / total)[..., None]  # softmax = unnormalized / total, applied to the small side
     d_h += scale * product(unnormalized, table)
-    scaled = narrow(jnp.concatenate([scale * h, scale], axis=-1), dtype)
+    scaled = jnp.concatenate([scale * h, scale], axis=-1).astype(dtype)
     d_both = outer_sum(scaled, unnormalized)
     return Head(d_table + d_both[:-1].T, d_bias + d_both[-1], None), d_h, None, None  # type: ignore[arg-type]
 

@@ -12,10 +12,6 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 
-def narrow(x: Array, dtype: DTypeLike) -> Array:
-    return x.astype(dtype)
-
-
 def product(x: Float[Array, "*N I"], kernel: Float[Array, "I O"]) -> Float[Array, "*N O"]:
     """`x @ kernel` on operands as they are given, accumulated and returned in float32."""
     flat = jnp.dot(x.reshape(-1, x.shape[-1]), kernel, preferred_element_type=jnp.float32)
@@ -53,7 +49,7 @@ def linear(
 
 
 def _linear_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:
-    x, kernel = narrow(x, dtype), narrow(kernel, dtype)
+    x, kernel = x.astype(dtype), kernel.astype(dtype)
     return product(x, kernel), (x, kernel)
 
 
@@ -61,7 +57,7 @@ def _linear_backward(
     dtype: DTypeLike, saved: tuple[Array, Array], dy: Array
 ) -> tuple[Array, Array]:
     x, kernel = saved
-    dy = narrow(dy, dtype)
+    dy = dy.astype(dtype)
     return transposed_product(dy, kernel), outer_sum(x, dy)
 
 

@@ -62,9 +62,7 @@ class UniversalVector(nn.Module):
             keys=[score.keys(states) for score in self.bank[target].attention],
             values=split_heads(states, self.config.heads),
             visible=visible,
-            first_state=None
-            if self.config.residual and "init" not in self.config.x
-            else self._final_states(states, rows, visible),
+            first_state=None if self.config.residual else self._final_states(states, rows, visible),
         )
 
     def decode(

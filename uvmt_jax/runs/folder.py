@@ -28,7 +28,7 @@ MAY_CHANGE = (
 
 @contextlib.contextmanager
 def claim(folder: Path) -> Iterator[None]:
-    """Hold a new, empty or earlier run's folder. The claim ends with the process, however it ends."""
+    """Hold a new, empty or earlier run's folder. The claim ends when the process does."""
     if (folder / CONFIG).exists():
         if read_header(folder)["format"] != "uvmt-run":
             raise UserError(f"{folder} is an exported model, not a run. Choose another --workdir.")

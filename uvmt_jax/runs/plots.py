@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -48,7 +49,7 @@ def plot_attention(
     figure.colorbar(axes.imshow(weights, vmin=0, vmax=1), shrink=0.8, label="attention")
     axes.xaxis.tick_top()
     # Without parse_math, text between two dollar signs would be read as a formula.
-    slanted = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(source)), _labels(source), parse_math=False, **slanted)
     axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
     _save(figure, output)

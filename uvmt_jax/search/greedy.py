@@ -22,7 +22,7 @@ class Path(NamedTuple):
 def greedy_search(
     step: Step, state: Any, limits: Int[Array, " B"], length: int, alpha: Float[Array, ""]
 ) -> Hypotheses:
-    """Take the likeliest token until END, or until a sentence's limit, which is at most `length`."""
+    """Take the likeliest token until END, or until a sentence's limit (`length` at most)."""
 
     def extend(path: Path) -> Path:
         logits, state = step(path.state, path.last)

@@ -1,6 +1,5 @@
 """The optimisers and the schedule of the learning rate."""
 
-import os
 from typing import Any
 
 import jax
@@ -10,9 +9,9 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxtyping import Array, Float
 
 from uvmt_jax.config import TrainConfig
-from uvmt_jax.models.products import narrow, product, transposed_product
+from uvmt_jax.models.products import product, transposed_product
 
-H = eval("dict(" + os.environ.get("H", "") + ")")
+TABLE_RATE = 2.0  # beside Muon, tables and biases learn best at twice its rate
 
 
 def learning_rate(config: TrainConfig, step: int) -> float:
@@ -31,16 +30,16 @@ def optimizer(
     name: str, rate: ArrayLike, weight_decay: ArrayLike, dtype: DTypeLike
 ) -> optax.GradientTransformation:
     """Built inside the step from traced numbers, on which its state does not depend."""
-    direction = optax.scale_by_adam(b1=H.get("b1", 0.9), b2=H.get("b2", 0.98), eps=1e-9)
+    direction = optax.scale_by_adam(b2=0.98, eps=1e-9)
     if name == "muon":
-        direction = optax.chain(direction, optax.scale(H.get("a", 1.0)))
+        direction = optax.chain(direction, optax.scale(TABLE_RATE))
         muon = optax.chain(
-            optax.trace(decay=H.get("m", 0.95), nesterov=True),
+            optax.trace(decay=0.95, nesterov=True),
             optax.stateless_with_tree_map(lambda update, _: orthogonalize(update, dtype)),
         )
         direction = optax.partition({True: muon, False: direction}, _is_kernel)
     decay = optax.stateless_with_tree_map(lambda u, p: u + weight_decay * p if p.ndim > 1 else u)
-    return optax.chain(direction, decay, optax.scale(-rate))
+    return optax.chain(direction, decay, optax.scale_by_learning_rate(jnp.asarray(rate)))
 
 
 def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array, "I O"]:
@@ -51,17 +50,13 @@ def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array,
     tall = update.shape[0] > update.shape[1]
     x = update.T if tall else update
 
-    def newton_schulz(x: Array, c: Array) -> tuple[Array, None]:
-        rounded = narrow(x, dtype)
+    def newton_schulz(_: int, x: Array) -> Array:
+        rounded = x.astype(dtype)
         gram = transposed_product(rounded, rounded)
-        square = product(narrow(gram, dtype), narrow(gram, dtype))
-        return c[0] * x + product(narrow(c[1] * gram + c[2] * square, dtype), rounded), None
+        square = product(gram.astype(dtype), gram.astype(dtype))
+        return 3.4445 * x + product((2.0315 * square - 4.775 * gram).astype(dtype), rounded)
 
-    cs = {
-        5: [(3.4445, -4.7750, 2.0315)] * 5,
-        3: [(6.5, -17.0, 12.0), (3.6, -2.7, 0.56), (2.2, -1.6, 0.41)],
-    }[H.get("ns", 5)]
-    x, _ = jax.lax.scan(newton_schulz, x / (jnp.linalg.norm(x) + 1e-12), jnp.array(cs))
+    x = jax.lax.fori_loop(0, 5, newton_schulz, x / (jnp.linalg.norm(x) + 1e-12))
     return (x.T if tall else x) * 0.2 * max(x.shape) ** 0.5
 
 

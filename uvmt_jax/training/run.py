@@ -80,9 +80,10 @@ class Run:
             (self.folder / run_folder.RESULTS).unlink(missing_ok=True)
         pending: list[StepMetrics] = []
         started = time.perf_counter()
-        for progress.step, self._state, metrics in training_steps(
+        for step, state, metrics in training_steps(
             c, self.model, self._sizes, self._state, self.plan.batches, remaining
         ):
+            progress.step, self._state = step, state
             pending.append(metrics)
             jax.block_until_ready(pending[-AHEAD - 1 : -AHEAD])
             validates, saves = self._is_due(c.validation.every), self._is_due(c.checkpoint.every)
