@@ -54,7 +54,6 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
                 "rnn_type": "GRU",
                 "layers": 1,
                 "global_attention": "general",
-                "input_feed": 0,
             },
             "input_feed": 0,
         },

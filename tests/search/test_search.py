@@ -11,13 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tiny import assert_close
-from uvmt_jax.search.beam import beam_search
-from uvmt_jax.search.common import best_extensions, length_penalty
-from uvmt_jax.search.greedy import greedy_search
+from uvmt_jax.search import slots
+from uvmt_jax.search.extensions import best_extensions
 from uvmt_jax.tokens import END, PAD
 
 WORDS, SIZE, LENGTH = (3, 4, 5), 6, 4
-LIMITS = np.array([4, 3, 0], np.int32)
+LIMITS = np.array([4, 3, 4, 2, 4, 0], np.int32)
 SEED, ALPHA = st.integers(0, 2**20), st.sampled_from([0.0, 0.6, 2.0])
 
 
@@ -30,19 +29,17 @@ def chains(seed):
 
 @functools.partial(jax.jit, static_argnums=0)
 def search(width, chain, limits, alpha, wanted=1):
-    def step(before, last):
-        return chain[jnp.arange(len(limits)), before.reshape(last.shape), last], last.ravel()
+    def step(chains, before, last):
+        return chains[jnp.arange(len(chains)), before.reshape(last.shape), last], last.ravel()
 
-    state = jnp.full(max(width, 1) * len(limits), END, jnp.int32)
-    if not width:
-        return greedy_search(step, state, limits, LENGTH, alpha)
-    return beam_search(step, state, limits, LENGTH, alpha, width, wanted)
+    problem = slots.Problem(step, chain, jnp.array([END]), limits)
+    return slots.search(problem, width, min(2, len(limits)), LENGTH, alpha, wanted)
 
 
-def score(chain, tokens, alpha):
+def score(chain, tokens, limit, alpha):
     path = [END, END, *tokens]
     total = sum(chain[tuple(path[i : i + 3])] for i in range(len(tokens)))
-    return total / length_penalty(len(tokens), alpha)
+    return total / ((5 + min(len(tokens), limit // 2)) / 6) ** alpha
 
 
 def unpadded(row):
@@ -53,31 +50,32 @@ def unpadded(row):
 def test_a_wide_beam_equals_brute_force(seed, alpha):
     chain = chains(seed)
     found = jax.device_get(search(len(WORDS) ** (LENGTH - 1) * 2, chain, LIMITS, alpha, 5))
-    for row, limit in enumerate(LIMITS[:2]):
+    for row, limit in enumerate(LIMITS[:-1]):
         paths = [[*p, END] for n in range(limit) for p in itertools.product(WORDS, repeat=n)]
-        best = sorted(paths, key=lambda path: -score(chain[row], path, alpha))[:5]
-        assert [unpadded(tokens) for tokens in found.tokens[row, :5]] == best
-        assert_close(found.scores[row, :5], np.array([score(chain[row], p, alpha) for p in best]))
+        best = sorted(paths, key=lambda path: -score(chain[row], path, limit, alpha))[:5]
+        assert [unpadded(tokens) for tokens in found.tokens[row, : len(best)]] == best
+        scores = np.array([score(chain[row], path, limit, alpha) for path in best])
+        assert_close(found.scores[row, : len(best)], scores)
 
 
 @given(SEED, ALPHA)
 def test_greedy_takes_the_likeliest_token_until_its_limit(seed, alpha):
     chain = chains(seed)
-    found = jax.device_get(search(0, chain, LIMITS, alpha))
-    for row, limit in enumerate(LIMITS):
+    found = jax.device_get(search(1, chain, LIMITS, alpha))
+    for row, limit in enumerate(LIMITS[:-1]):
         path = []
         while len(path) < limit and END not in path:
             path.append(int(chain[row][tuple([END, END, *path][-2:])].argmax()))
         assert unpadded(found.tokens[row, 0]) == path
         assert found.finished[row, 0] == (END in path)
-        assert_close(found.scores[row, 0], score(chain[row], path, alpha))
+        assert_close(found.scores[row, 0], score(chain[row], path, limit, alpha))
 
 
 @given(SEED, ALPHA)
 def test_the_best_result_depends_on_neither_the_batch_nor_the_number_wanted(seed, alpha):
     together = search(2, chains(seed), LIMITS, alpha, 4)
-    alone = search(2, chains(seed), LIMITS * np.array([0, 1, 0], np.int32), alpha, 1)
-    assert together.tokens[1, 0].tolist() == alone.tokens[1, 0].tolist()
+    alone = search(2, chains(seed)[4:5], LIMITS[4:5], alpha, 1)
+    assert together.tokens[4, 0].tolist() == alone.tokens[0, 0].tolist()
 
 
 def test_a_beam_that_never_ends_gives_its_best_unfinished_path():

@@ -19,6 +19,13 @@ def test_a_translation_does_not_depend_on_its_batch(translator, beam):
     assert together[:-1] == [translator.translate([s], "es", "en", beam)[0] for s in SPANISH]
 
 
+@pytest.mark.parametrize("beam", [1, 5])
+def test_narrow_products_translate_one_sentence_or_several(trained, beam):
+    narrow = Translator.load(trained, precision="bfloat16")
+    for count in (1, 3):
+        assert narrow.translate([SENTENCE] * count, "es", "en", beam) == [TRANSLATION] * count
+
+
 def test_lines_without_words_come_back_in_their_places(translator):
     lines = [SENTENCE, "", "   ", "---", "42", SENTENCE]
     assert translator.translate(lines, "ES", "en") == [
@@ -85,7 +92,7 @@ def test_a_bad_call_is_explained(translator, arguments, message):
 
 def test_sentences_of_every_length_take_a_few_shapes():
     sources = [[5] * length for length in range(1, 128) for _ in range(7)]
-    batches = batching.batches(sources, beam=5, max_length=128)
+    batches = batching.batches(sources, max_length=128)
     assert sorted(i for batch in batches for i in batch.indices) == list(range(len(sources)))
     assert sum((batch.tokens != PAD).sum() for batch in batches) == sum(len(s) + 1 for s in sources)
     assert len({batch.tokens.shape for batch in batches}) <= 4

@@ -12,6 +12,11 @@ from uvmt_jax.models.head import Head
 BY_TOKEN = ("table", "source_table", "target_table", "head_table", "head_bias")  # a row for each id
 
 
+def is_used(name: str, reads: bool, writes: bool) -> bool:
+    """Whether an entry's parameter has a part in reading its language, or in writing it."""
+    return {"table": reads or writes, "source_table": reads}.get(name, writes)
+
+
 class LanguageEntry(nn.Module):
     """A language's embeddings (Eq. 10 and 11), attention weights (Eq. 13) and head (Eq. 14)."""
 

@@ -21,12 +21,12 @@ State = list[Float[Array, "B D"]]  # one for each layer
 
 
 class Memory(NamedTuple):
-    """What the decoder knows of the source."""
+    """What the decoder knows of the source. A T of 1 serves every query."""
 
     keys: list[Float[Array, "B N S d"]]  # one for each layer
     values: Float[Array, "B N S d"]
     visible: Bool[Array, "B T S"]
-    first_state: Float[Array, "T B D"] | None
+    first_state: Float[Array, "B T D"] | None
 
 
 class Decoded(NamedTuple):
@@ -50,8 +50,11 @@ class Decoder(nn.Module):
         dropout: Callable[[Array], Array],
     ) -> Decoded:
         c, shape = self.config, (*x.shape[:2], self.config.width)
-        first = memory.first_state
-        restart = Restart(is_first, None if first is None else first.reshape(shape))
+        restart = Restart(is_first)
+        if memory.first_state is not None:
+            every = (is_first.size // len(memory.values), len(memory.values), c.width)
+            first = jnp.broadcast_to(memory.first_state.swapaxes(0, 1), every)
+            restart = Restart(is_first, first.reshape(shape))
 
         def look(layer: int, queries: Array) -> tuple[Array, Array]:
             queries = queries.reshape(-1, len(memory.values), c.width)

@@ -86,9 +86,9 @@ class UniversalVector(nn.Module):
 
     def _final_states(
         self, states: Float[Array, "S B D"], rows: Rows, visible: Bool[Array, "B T S"]
-    ) -> Float[Array, "T B D"]:
+    ) -> Float[Array, "B T D"]:
         """The encoder's state once it has read the whole sentence, in each direction."""
         ends = jnp.stack([rows.is_last, rows.is_first][: 1 + self.config.bidirectional])
         picks = visible[:, None] & ends.transpose(2, 0, 1)[:, :, None]
-        final = jnp.einsum("bnts,bnsd->tbnd", picks.astype(float), split_heads(states, len(ends)))
+        final = jnp.einsum("bnts,bnsd->btnd", picks.astype(float), split_heads(states, len(ends)))
         return final.reshape(*final.shape[:2], -1)

@@ -21,7 +21,7 @@ from uvmt_jax.models.precision import product_dtype
 from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.files import read_json, replacing, write_json, write_whole
-from uvmt_jax.search.common import BLOCK
+from uvmt_jax.search.extensions import BLOCK
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
@@ -44,10 +44,6 @@ class Description:
     @property
     def sizes(self) -> dict[str, int]:
         return {language: len(vocabulary) for language, vocabulary in self.vocabularies.items()}
-
-    def length_ratio(self, direction: Direction) -> float:
-        """Rounded up, so that similar directions share their compiled programs."""
-        return max(1, round(self.length_ratios[direction]))
 
     def model(self, precision: Precision | None = None) -> UniversalVector:
         rows = -(-max(self.sizes.values()) // BLOCK) * BLOCK

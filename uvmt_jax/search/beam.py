@@ -1,4 +1,4 @@
-"""Beam search with length normalisation."""
+"""One step of beam search with length normalisation. A beam of one is greedy search."""
 
 from typing import Any, NamedTuple
 
@@ -7,62 +7,79 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from uvmt_jax.search.common import Hypotheses, Step, best_extensions, first_tokens, length_penalty
+from uvmt_jax.search.extensions import best_extensions
 from uvmt_jax.tokens import END, PAD
 
 UNFINISHED = 1e4  # ranks a hypothesis that met its limit below every finished one
 
 
+class Hypotheses(NamedTuple):
+    """`N` results for each sentence, the best first."""
+
+    tokens: Int[Array, "B N L"]  # with END if finished, then padding
+    scores: Float[Array, "B N"]  # log-probability over length penalty; -inf where there is none
+    finished: Bool[Array, "B N"]
+
+
 class Beam(NamedTuple):
-    position: Int[Array, ""]
-    state: Any
-    last: Int[Array, "K B"]
+    position: Int[Array, " B"]
+    last: Int[Array, "B K"]
     tokens: Int[Array, "B K L"]
     log_probabilities: Float[Array, "B K"]  # the best first
-    results: Hypotheses  # 2K of them: several may turn out to spell the same text
+    results: Hypotheses
 
 
-def beam_search(
-    step: Step,
-    state: Any,
-    limits: Int[Array, " B"],
-    length: int,
-    alpha: Float[Array, ""],
-    width: int,
-    wanted: Int[Array, ""],
-) -> Hypotheses:
-    """Search until no living hypothesis can enter a sentence's `wanted` best results.
+def length_penalty(length: Any, limit: Any, alpha: Any) -> Any:
+    """Divisor of a hypothesis's log-probability (Wu et al. 2016, section 7).
 
-    That bound is exact, so those results depend neither on `wanted` nor on the rest of the batch.
+    It stops growing at half the limit, a little past the expected length. So a hypothesis gains
+    nothing by rambling, and search can tell early that it has found the best.
+
+    >>> float(length_penalty(7, limit=20, alpha=1.0)), float(length_penalty(19, 14, 1.0))
+    (2.0, 2.0)
     """
-    row = jnp.arange(len(limits))[:, None]
+    return ((5 + jnp.minimum(length, limit // 2)) / 6) ** alpha
 
-    def start() -> Beam:
-        tokens = jnp.full((len(limits), 2 * width, length), PAD, jnp.int32)
-        none = jnp.full(tokens.shape[:2], -jnp.inf)
-        alive = none[:, :width].at[:, 0].set(jnp.where(limits > 0, 0, -jnp.inf))
-        results = Hypotheses(tokens, none, jnp.zeros(none.shape, bool))
-        last = first_tokens(width, len(limits))
-        return Beam(jnp.int32(0), state, last, tokens[:, :width], alive, results)
 
-    def extend(beam: Beam) -> Beam:
-        logits, state = step(beam.state, beam.last)
-        # At most `width` of twice as many candidates end here, so `width` always go on.
-        values, parent, token = best_extensions(logits, beam.log_probabilities, 2 * width)
-        tokens = beam.tokens[row, parent].at[:, :, beam.position].set(token)
-        stops = (token == END) | (beam.position + 1 >= limits)[:, None]
-        scores = jnp.where(stops, values / length_penalty(beam.position + 1, alpha), -jnp.inf)
-        results = _retire(beam.results, Hypotheses(tokens, scores, token == END))
-        alive, kept = lax.top_k(jnp.where(stops, -jnp.inf, values), width)
-        rows = (parent[row, kept] * len(limits) + row).T.ravel()
-        state = jax.tree.map(lambda x: x[rows], state)
-        return Beam(beam.position + 1, state, token[row, kept].T, tokens[row, kept], alive, results)
+def start(sentences: int, width: int, length: int) -> Beam:
+    # At most `width` of twice as many candidates end at one step, so `width` always go on.
+    candidates = 2 * width if width > 1 else 1
+    tokens = jnp.full((sentences, candidates, length), PAD, jnp.int32)
+    none = jnp.full((sentences, candidates), -jnp.inf, jnp.float32)
+    return Beam(
+        position=jnp.zeros(sentences, jnp.int32),
+        last=jnp.full((sentences, width), END, jnp.int32),
+        tokens=tokens[:, :width],
+        log_probabilities=none[:, :width].at[:, 0].set(0),
+        results=Hypotheses(tokens, none, jnp.zeros(none.shape, bool)),
+    )
 
-    def can_improve(beam: Beam) -> Bool[Array, ""]:
-        best_possible = beam.log_probabilities[:, 0] / length_penalty(limits, alpha)
-        return (best_possible > _rank(beam.results)[:, wanted - 1]).any()
 
-    return lax.while_loop(can_improve, extend, start()).results
+def extend(
+    beam: Beam, logits: Float[Array, "K B V"], limits: Int[Array, " B"], alpha: Float[Array, ""]
+) -> tuple[Beam, Int[Array, "B K"]]:
+    """The beam one token on, and the hypothesis that each of the new ones grew from."""
+    row, length = jnp.arange(len(limits))[:, None], beam.position + 1
+    candidates, places = beam.results.tokens.shape[1:]
+    values, parent, token = best_extensions(logits, beam.log_probabilities, candidates)
+    here = jnp.arange(places) == beam.position[:, None, None]
+    tokens = jnp.where(here, token[..., None], beam.tokens[row, parent])
+    stops = (token == END) | (length >= limits)[:, None]
+    scores = jnp.where(stops, values / length_penalty(length, limits, alpha)[:, None], -jnp.inf)
+    results = _retire(beam.results, Hypotheses(tokens, scores, token == END))
+    alive, kept = lax.top_k(jnp.where(stops, -jnp.inf, values), len(logits))
+    return Beam(length, token[row, kept], tokens[row, kept], alive, results), parent[row, kept]
+
+
+def can_improve(
+    beam: Beam, limits: Int[Array, " B"], alpha: Float[Array, ""], wanted: Int[Array, ""]
+) -> Bool[Array, " B"]:
+    """Whether a living hypothesis can still enter the `wanted` best results.
+
+    The bound is exact, so those results do not depend on `wanted`.
+    """
+    best_possible = beam.log_probabilities[:, 0] / length_penalty(limits, limits, alpha)
+    return best_possible > _rank(beam.results)[:, wanted - 1]
 
 
 def _retire(results: Hypotheses, stopped: Hypotheses) -> Hypotheses:

@@ -18,7 +18,7 @@ def parallel(step: Callable[..., Any]) -> Callable[..., Any]:
 
 def total(tree: Tree) -> Tree:
     """Inside a parallel step, the sum over devices."""
-    return jax.lax.psum(tree, AXIS)  # type: ignore[no-any-return]
+    return jax.lax.psum(tree, AXIS) if jax.lax.axis_size(AXIS) > 1 else tree
 
 
 def replicate(tree: Tree) -> Tree:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from uvmt_jax.models.bank import is_used
 from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import Params, Parts, variables
 from uvmt_jax.tokens import PAD
@@ -90,7 +91,23 @@ def train_step(
         new = Learner(optax.apply_updates(old.params, updates), opt_state)
         return optax.tree.where(may_learn & jnp.isfinite(norm), new, old)  # type: ignore[no-any-return]
 
-    return state.map(learn, gradients, s.may_learn), StepMetrics(loss, tokens.sum(), norm)
+    learned = state.map(learn, gradients, s.may_learn)
+    return _spare_unused(learned, state, tasks), StepMetrics(loss, tokens.sum(), norm)
+
+
+def _spare_unused(new: TrainState, old: TrainState, tasks: tuple[Task, ...]) -> TrainState:
+    """One direction uses half of each entry. XLA drops the arithmetic of the other half."""
+    sources, targets = {task.source for task in tasks}, {task.target for task in tasks}
+
+    def choose(role: str, path: tuple[Any, ...], updated: jax.Array, kept: jax.Array) -> jax.Array:
+        name = getattr(path[-1], "key", None)  # none for a count
+        return updated if not name or is_used(name, role in sources, role in targets) else kept
+
+    bank = {
+        role: jax.tree.map_with_path(functools.partial(choose, role), entry, old.bank[role])
+        for role, entry in new.bank.items()
+    }
+    return Parts(new.core, bank)
 
 
 @functools.cache

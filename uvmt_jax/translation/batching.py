@@ -1,6 +1,5 @@
 """Grouping sentences for search, in a few fixed shapes."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
@@ -12,7 +11,7 @@ from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
 SHORTEST = 16
-ROWS = eval(os.environ.get("ROWS", "256"))  # hypotheses in a batch of the shortest sentences
+TOKENS = 8192  # in a batch, padding included
 
 
 class Batch(NamedTuple):
@@ -20,8 +19,8 @@ class Batch(NamedTuple):
     tokens: NDArray[np.int32]  # [sentences, length], with rows of padding after the last index
 
 
-def batches(sources: Sequence[list[int]], beam: int, max_length: int) -> list[Batch]:
-    """Sentences of like length together, so that they finish together."""
+def batches(sources: Sequence[list[int]], max_length: int) -> list[Batch]:
+    """Sentences of like length together, and the longest first."""
     order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
     result, start = [], 0
     while start < len(order):
@@ -29,8 +28,8 @@ def batches(sources: Sequence[list[int]], beam: int, max_length: int) -> list[Ba
         while length <= len(sources[order[start]]):
             length *= 2
         length = length if 2 * length <= max_length + SHORTEST else max(max_length, 1)
-        rows = max(1, ROWS // beam * SHORTEST // max(length, SHORTEST))
-        rows = next((few for few in (1, 8) if len(order) <= few < rows), rows)
+        rows = TOKENS // max(length, SHORTEST)
+        rows = next((few for few in (1, 16) if len(order) <= few < rows), rows)
         indices = order[start : start + rows]
         tokens = np.full((rows, length), PAD, np.int32)
         for row, index in zip(tokens, indices, strict=False):
@@ -49,5 +48,5 @@ def overlapped(run: Callable[[Batch], T], batches: list[Batch]) -> Iterable[T]:
     """Two at a time: one search's small operations fill the gaps in the other's."""
     if len(batches) < 2:
         return map(run, batches)
-    with ThreadPoolExecutor(int(os.environ.get("TH", 2))) as pool:
+    with ThreadPoolExecutor(2) as pool:
         return list(pool.map(run, batches))

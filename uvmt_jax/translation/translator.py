@@ -17,7 +17,7 @@ from uvmt_jax.models.universal import ROLES
 from uvmt_jax.models.weights import Params, Parts, pad
 from uvmt_jax.runs.files import local_folder
 from uvmt_jax.runs.model import Description, load_model
-from uvmt_jax.search.common import Hypotheses
+from uvmt_jax.search.beam import Hypotheses
 from uvmt_jax.tokens import END, PAD
 from uvmt_jax.translation import batching, decoding
 
@@ -109,10 +109,11 @@ class Translator:
     ) -> list[Hypotheses]:
         """The raw hypotheses of each source, in order."""
         weights, config = self._in_play(direction), self.description.config
-        ratio = self.description.length_ratio(direction)
+        ratios = self.description.length_ratios
+        highest = max(ratios.values())  # sizes the output, so that directions share their programs
 
         def run(batch: batching.Batch) -> Hypotheses:
-            limits = batching.output_limit((batch.tokens != PAD).sum(axis=1), ratio)
+            limits = batching.output_limit((batch.tokens != PAD).sum(axis=1), ratios[direction])
             found = decoding.search(
                 self._model,
                 weights,
@@ -120,14 +121,14 @@ class Translator:
                 batch.tokens,
                 limits,
                 config.search.length_penalty,
-                wanted=1 if n == 1 else 2 * beam,
+                wanted=1 if n == 1 else 2 * beam,  # several may spell the same text
                 beam=beam,
-                length=int(batching.output_limit(batch.tokens.shape[1], ratio)),
+                length=int(batching.output_limit(batch.tokens.shape[1], highest)),
             )
             return Hypotheses(*(np.asarray(x)[:, : 1 if n == 1 else None].tolist() for x in found))
 
         results: list[Any] = [None] * len(sources)
-        batches = batching.batches(sources, beam, config.data.max_length)
+        batches = batching.batches(sources, config.data.max_length)
         for batch, found in zip(batches, batching.overlapped(run, batches), strict=True):
             for index, *hypotheses in zip(batch.indices, *found, strict=False):
                 results[index] = Hypotheses(*hypotheses)

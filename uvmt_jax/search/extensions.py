@@ -1,35 +1,10 @@
-"""What greedy and beam search share."""
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
+"""Finding the likeliest next tokens."""
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from uvmt_jax.tokens import END
-
-# From a state and the last token of K hypotheses of B sentences to their next tokens' logits and
-# the next state. The state is any pytree whose arrays have K * B rows.
-Step = Callable[[Any, Int[Array, "K B"]], tuple[Float[Array, "K B V"], Any]]
 BLOCK = 64  # the vocabulary's size is a multiple of this, or below it
-
-
-class Hypotheses(NamedTuple):
-    """`N` results for each sentence, the best first."""
-
-    tokens: Int[Array, "B N L"]  # with END if finished, then padding
-    scores: Float[Array, "B N"]  # log-probability over length penalty; -inf where there is none
-    finished: Bool[Array, "B N"]
-
-
-def length_penalty(length: Any, alpha: Any) -> Any:
-    """Divisor of a hypothesis's log-probability (Wu et al. 2016, section 7).
-
-    >>> length_penalty(7, alpha=1.0)
-    2.0
-    """
-    return ((5 + length) / 6) ** alpha
 
 
 def best_extensions(
@@ -53,7 +28,3 @@ def best_extensions(
     values, index = lax.top_k(inside.reshape(sentences, -1), count)
     chosen, within = jnp.divmod(index, block)
     return values, parent[row, chosen], where[row, chosen] * block + within
-
-
-def first_tokens(beams: int, sentences: int) -> Int[Array, "K B"]:
-    return jnp.full((beams, sentences), END, jnp.int32)
