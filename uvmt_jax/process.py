@@ -6,6 +6,7 @@ import platform
 from uvmt_jax.data.cache import cache_folder
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def tune_process() -> None:
@@ -15,12 +16,17 @@ def tune_process() -> None:
     """
     import jax
 
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # Otherwise XLA's large buffers go back to the system, and fault in again, on every step.
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, 2**30)
-        mallopt(M_ARENA_MAX, 1)
+        _GLIBC.mallopt(M_MMAP_MAX, 0)
+        _GLIBC.mallopt(M_TRIM_THRESHOLD, 2**30)
+        _GLIBC.mallopt(M_ARENA_MAX, 1)
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def release_memory() -> None:
+    """Hand freed pages back, between two kinds of work whose buffers would not reuse them."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -56,5 +56,5 @@ def attend(
     """The context vectors, and the weights averaged over the heads."""
     # A finite mask: padding sees nothing at all, and must not make a NaN of it.
     weights = jax.nn.softmax(jnp.where(visible[:, None], scores, -1e9))
-    context = jnp.einsum("bnts,bnsd->tbnd", weights, values)
+    context = jnp.einsum("bnts,bnsd->bntd", weights, values).transpose(2, 0, 1, 3)
     return context.reshape(*context.shape[:2], -1), weights.mean(1).swapaxes(0, 1)

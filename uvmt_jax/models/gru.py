@@ -77,7 +77,7 @@ def _forward(
         wx, restart = inputs
         h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
         wx, uh = wx + weights.bias, product(h.astype(dtype), u)
-        rz = jax.nn.sigmoid(wx[:, :gates] + uh[:, :gates])
+        rz = 0.5 + 0.5 * jnp.tanh(0.5 * (wx[:, :gates] + uh[:, :gates]))  # a faster sigmoid
         r, z = jnp.split(rz, 2, axis=-1)
         n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
         new = n + z * (h - n)

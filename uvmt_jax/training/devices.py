@@ -25,7 +25,7 @@ def replicate(tree: Tree) -> Tree:
     # The sharding that pmap gives its results; with any other, the step would compile twice.
     devices = jax.local_devices()
     sharding = NamedSharding(Mesh(np.array(devices), (AXIS,)), PartitionSpec(AXIS))
-    copies = jax.tree.map(lambda x: np.repeat(np.asarray(x)[None], len(devices), axis=0), tree)
+    copies = jax.tree.map(lambda x: np.broadcast_to(x, (len(devices), *np.shape(x))), tree)
     return jax.device_put(copies, sharding)  # type: ignore[no-any-return]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from uvmt_jax.config import Config
 from uvmt_jax.errors import UserError
 from uvmt_jax.models.weights import Params, Parts, initial_weights, pad, trim
+from uvmt_jax.process import release_memory
 from uvmt_jax.runs import folder as run_folder
 from uvmt_jax.runs.checkpoints import Checkpoints
 from uvmt_jax.runs.files import write_json
@@ -78,6 +79,7 @@ class Run:
         remaining = range(progress.step, 0 if self.stopped_early else c.train.steps)
         if remaining:
             (self.folder / run_folder.RESULTS).unlink(missing_ok=True)
+        release_memory()
         pending: list[StepMetrics] = []
         started = time.perf_counter()
         for step, state, metrics in training_steps(
@@ -91,12 +93,15 @@ class Run:
                 yield []
                 continue
             records = [self._log_steps(devices.to_host(pending), time.perf_counter() - started)]
+            if validates or saves:
+                release_memory()
             if validates and self.plan.data.valid:
                 records += self._validate()
             for record in records:
                 append_metrics(self.folder, record)
             if saves or self.stopped_early or progress.best_step == progress.step:
                 self._save()
+                release_memory()
             yield records
             if self.stopped_early:
                 return

@@ -53,7 +53,9 @@ def new_state(weights: Parts[Params], optimizer_name: str) -> TrainState:
 
     def learner(params: Params) -> Learner:
         shapes = jax.eval_shape(init, params)
-        return Learner(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes))
+        return Learner(
+            params, jax.tree.map(lambda x: np.broadcast_to(x.dtype.type(0), x.shape), shapes)
+        )
 
     return weights.map(learner)
 

@@ -11,7 +11,7 @@ from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
 SHORTEST = 16
-TOKENS = 8192  # in a batch, padding included
+TOKENS = 4096  # in a batch, padding included
 
 
 class Batch(NamedTuple):

@@ -136,14 +136,16 @@ class Translator:
 
 
 def _cut(ids: list[int], vocabulary: Vocabulary, longest: int) -> list[list[int]]:
-    """Parts no longer than training's sentences: about equal, and cut between words if possible."""
+    """Parts no longer than training's sentences: cut after a sentence, a clause or else a word."""
     parts, start = [], 0
     while (left := len(ids) - start) > longest:
         size = -(-left // -(-left // longest))
         pieces = vocabulary.pieces(ids[start : start + size + 1])
-        starts = [i for i in range(size // 2 + 1, size + 1) if pieces[i].startswith(WORD_START)]
-        clauses = [i for i in starts if pieces[i - 1].endswith(tuple(".!?;:,"))]
-        end = start + max(clauses or starts or [size])
+        starts = [i for i in range(1, size + 1) if pieces[i].startswith(WORD_START)]
+        sentences = [i for i in starts if pieces[i - 1].endswith(tuple(".!?"))]
+        words = [i for i in starts if i > size // 2]
+        clauses = [i for i in words if pieces[i - 1].endswith(tuple(";:,"))]
+        end = start + max(sentences[:1] or clauses or words or [size])
         parts.append(ids[start:end])
         start = end
     return [*parts, ids[start:]]
