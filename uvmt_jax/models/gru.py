@@ -4,8 +4,8 @@
     n    = tanh(W_n x + b_n + r * (U_n h))
     h'   = (1 - z) * n + z * h
 
-Only `U h` depends on the step before. The other products, and the gradients of both kernels, are
-one large product each outside the scan. That takes a hand-written backward pass.
+Only `U h` depends on the step before. In training, the other products, and the gradients of
+both kernels, are one large product each outside the scan. That takes its own backward pass.
 """
 
 from functools import partial
@@ -64,24 +64,34 @@ def gru(
     reverse: bool,
     dtype: DTypeLike,
 ) -> Float[Array, "T B H"]:
-    return _forward(weights, x, restart, state, reverse, dtype)[0]
+    # Search has many rows and keeps nothing, so it takes each position's product while it is hot.
+    def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Array]:
+        new, _ = _cell(h, product(inputs[0], w) + weights.bias, inputs[1], u)
+        return new, new
+
+    x, w, u = (a.astype(dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
+    return lax.scan(step, state, (x, restart), reverse=reverse)[1]
+
+
+def _cell(h: Array, wx: Array, restart: Restart, u: Array) -> tuple[Array, Any]:
+    """The next state, and what the backward pass needs."""
+    gates = 2 * h.shape[-1]
+    h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
+    uh = product(h.astype(u.dtype), u)
+    rz = 0.5 + 0.5 * jnp.tanh(0.5 * (wx[:, :gates] + uh[:, :gates]))  # a faster sigmoid
+    r, z = jnp.split(rz, 2, axis=-1)
+    n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
+    return n + z * (h - n), (h, rz, n, uh[:, gates:])
 
 
 def _forward(
     weights: Weights, x: Array, restart: Restart, state: Array, reverse: bool, dtype: DTypeLike
 ) -> tuple[Array, Any]:
     x, w, u = (a.astype(dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
-    gates = 2 * state.shape[-1]
 
     def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Any]:
-        wx, restart = inputs
-        h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
-        wx, uh = wx + weights.bias, product(h.astype(dtype), u)
-        rz = 0.5 + 0.5 * jnp.tanh(0.5 * (wx[:, :gates] + uh[:, :gates]))  # a faster sigmoid
-        r, z = jnp.split(rz, 2, axis=-1)
-        n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
-        new = n + z * (h - n)
-        return new, (new, (h, rz, n, uh[:, gates:]))
+        new, saved = _cell(h, inputs[0] + weights.bias, inputs[1], u)
+        return new, (new, saved)
 
     _, (states, steps) = lax.scan(step, state, (product(x, w), restart), reverse=reverse)
     return states, (x, w, u, restart, steps)
