@@ -1,11 +1,13 @@
 import os
 import shutil
+import uuid
 
 import filelock
 import hypothesis
 import pytest
 
 import uvmt_jax
+from tests.emulator import BUCKET, emulator
 from tests.tiny import tiny_config
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
@@ -19,10 +21,26 @@ def shared(tmp_path_factory):
     return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
 
 
+@pytest.fixture(scope="session")
+def storage_server():
+    with emulator() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket():
+    """The URL of an empty folder."""
+    return f"gs://{BUCKET}/{uuid.uuid4().hex}"
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(shared):
-    """Leave the user's cache alone, and compile each program once for all tests."""
+def own_cache(shared, storage_server):
+    """Leave the user's cache and cloud alone, and compile each program once for all tests."""
     with pytest.MonkeyPatch.context() as patch:
+        address = f"127.0.0.1:{storage_server.server_port}"
+        patch.setenv("STORAGE_EMULATOR_HOST", f"http://{address}")  # which needs no credentials
+        for name in ("GCE_METADATA_HOST", "GCE_METADATA_IP"):
+            patch.setenv(name, address)
         patch.setenv("UVMT_CACHE", str(shared / "cache"))
         patch.setenv("JAX_PLATFORMS", "cpu")
         patch.setenv("no_proxy", "*")

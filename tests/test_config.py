@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.tiny import EXPERIMENTS
-from uvmt_jax import Config, UserError, load_config, override
+from uvmt_jax import Config, UserError, load_config, load_sweep, override
 from uvmt_jax.config import Corpus
 from uvmt_jax.config_file import flatten, from_dict
 from uvmt_jax.languages import canonical
@@ -14,7 +14,9 @@ CORPUS = '[[data.train]]\npath = "pairs.tsv"\nlanguages = ["en", "no"]\n'
 
 @pytest.mark.parametrize("path", sorted(EXPERIMENTS.rglob("*.toml")), ids=lambda path: path.name)
 def test_experiments_survive_a_round_trip(path):
-    values = dataclasses.asdict(load_config(path))
+    values = dataclasses.asdict(
+        load_sweep(path).base if "sweep" in path.name else load_config(path)
+    )
     assert dataclasses.asdict(from_dict(values)) == values
 
 

@@ -1,14 +1,17 @@
 """Small models, corpora and batches for the tests."""
 
+import dataclasses
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from uvmt_jax import load_config, override
+from uvmt_jax import load_config, load_sweep, override
 from uvmt_jax.config import Corpus, ModelConfig
 from uvmt_jax.data.sources import locate
+from uvmt_jax.runs.metrics import read_metrics
 from uvmt_jax.tokens import END, PAD
+from uvmt_jax.training.run import open_run
 
 TINY = Path(__file__).with_name("tiny.toml")
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
@@ -22,6 +25,25 @@ MODELS = {
 
 def tiny_config(changes=None):
     return override(load_config(TINY), changes or {})
+
+
+def sweep_of(folder, table, changes=None):
+    (folder / "sweep.toml").write_text(f"{TINY.read_text()}\n[sweep]\n{table}")
+    return dataclasses.replace(load_sweep(folder / "sweep.toml"), base=tiny_config(changes))
+
+
+def take_steps(config, folder, until=None):
+    """Train without the final scores and plots, and return the step that it began from."""
+    with open_run(config, folder) as run:
+        first = run.progress.step
+        for _ in run.steps():
+            if run.progress.step == until:
+                break
+    return first
+
+
+def losses(folder):
+    return [(record["step"], record["loss"]) for record in read_metrics(folder) if "loss" in record]
 
 
 def corpus_of(*paths, languages=("en", "es"), **keys):

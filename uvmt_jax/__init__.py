@@ -15,6 +15,9 @@ from uvmt_jax.process import tune_process
 
 if TYPE_CHECKING:
     from uvmt_jax.runs.export import export
+    from uvmt_jax.sweeps.runner import run_sweep
+    from uvmt_jax.sweeps.space import load_sweep
+    from uvmt_jax.training.hosts import connect
     from uvmt_jax.training.run import train
     from uvmt_jax.translation.translator import Translation, Translator
 
@@ -23,9 +26,12 @@ __all__ = [
     "Translation",
     "Translator",
     "UserError",
+    "connect",
     "export",
     "load_config",
+    "load_sweep",
     "override",
+    "run_sweep",
     "train",
     "tune_process",
 ]
@@ -34,7 +40,10 @@ __all__ = [
 _LAZY = {
     "Translation": "translation.translator",
     "Translator": "translation.translator",
+    "connect": "training.hosts",
     "export": "runs.export",
+    "load_sweep": "sweeps.space",
+    "run_sweep": "sweeps.runner",
     "train": "training.run",
 }
 

@@ -86,6 +86,7 @@ class ModelConfig:
     attention: str = "paper"
     heads: Positive = 4
     feed_forward: Count = 512
+    rematerialize: bool = False
     # The rate is traced, so models that differ in it alone are equal and share their programs.
     dropout: Annotated[float, Range(0, 0.99)] = field(default=0.1, compare=False)
 
@@ -100,12 +101,13 @@ class ModelConfig:
 class TrainConfig:
     steps: Count = 0
     batch_tokens: Positive = 1024
+    accumulation: Annotated[int, Range(1, 1024)] = 1
     directions: tuple[str, ...] = ()
     optimizer: Literal["muon", "adam"] = "muon"
-    learning_rate: Amount = 0.005
+    learning_rate: Amount = 0.007
     warmup: Fraction = 0.03
-    decay: Fraction = 1.0
-    weight_decay: Amount = 0.2
+    decay: Fraction = 0.7
+    weight_decay: Amount = 0.15
     clip_norm: Amount = 2.0
     label_smoothing: Fraction = 0.1
     log_every: Positive = 50
@@ -121,6 +123,7 @@ class ValidationConfig:
 @dataclass(frozen=True)
 class CheckpointConfig:
     every: Positive = 1000
+    minutes: Amount = 10.0
     keep: Positive = 2
 
 
@@ -134,6 +137,7 @@ class SearchConfig:
 class Config:
     seed: Count = 0
     precision: Precision = "auto"
+    init: str = ""
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()

@@ -1,9 +1,10 @@
 """From TOML files, JSON objects and `key=value` overrides to a checked `Config`."""
 
+import contextlib
 import dataclasses
 import tomllib
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,13 +16,25 @@ KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "
 
 def load_config(path: str | Path) -> Config:
     """Read a TOML file. Corpora that lie beside it get their full paths."""
-    path = Path(path)
+    with reading_toml(Path(path)) as values:
+        if "sweep" in values:
+            raise UserError("it has a [sweep] table, so run it with uvmt sweep.")
+        return anchored(from_dict(values), Path(path))
+
+
+@contextlib.contextmanager
+def reading_toml(path: Path) -> Iterator[dict[str, Any]]:
+    """The file's values. A mistake found in them gets the file's name."""
     try:
-        config = from_dict(tomllib.loads(path.read_text("utf-8-sig")))
+        yield tomllib.loads(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         raise UserError(f"{path}: no such config file.") from None
     except (UserError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def anchored(config: Config, path: Path) -> Config:
+    """The corpora that lie beside the config file at `path`, by their full paths."""
 
     def anchor(corpus: Corpus) -> Corpus:
         beside = {name: (path.parent / name).absolute() for name in corpus.path}
@@ -32,7 +45,7 @@ def load_config(path: str | Path) -> Config:
 
 
 def from_dict(values: Mapping[str, Any]) -> Config:
-    return typing.cast(Config, _convert(values, Config, ""))
+    return typing.cast(Config, convert(values, Config, ""))
 
 
 def override(config: Config, changes: Mapping[str, Any]) -> Config:
@@ -42,13 +55,19 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
     20
     """
     values = dataclasses.asdict(config)
+    check_keys(changes)
     for key, value in changes.items():
-        if key not in dict(flatten(values)):
-            raise _unknown(key)
         *sections, name = key.split(".")
         table = values[sections[0]] if sections else values
         table[name] = _parse(value) if isinstance(value, str) else value
     return from_dict(values)
+
+
+def check_keys(keys: Iterable[str]) -> None:
+    known = dict(flatten(dataclasses.asdict(Config())))
+    for key in keys:
+        if key not in known:
+            raise _unknown(key)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -75,26 +94,26 @@ def _unknown(key: str) -> UserError:
     """Suggest the nearest key, be the slip in the name or in the section."""
     values = dataclasses.asdict(Config())
     keys = [*values, *dict(flatten(values))]
-    section, _, name = key.rpartition(".")
-    if section.endswith("]"):
-        keys = [field.name for field in dataclasses.fields(Corpus)]
-        return UserError(f"Unknown key {key!r}. {nearest(name, keys)}")
+    name = key.rpartition(".")[2]
     moved = [known for known in keys if known.rpartition(".")[2] == name and known != key]
     hint = nearest(key, [known for known in keys if known != key])
     return UserError(f"Unknown key {key!r}. {f'Did you mean {moved[0]!r}?' if moved else hint}")
 
 
-def _convert(value: Any, kind: Any, key: str) -> Any:
+def convert(value: Any, kind: Any, key: str) -> Any:
+    """`value` as the type `kind`, or an error that names its `key`."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind is Any:
+        return value
     if dataclasses.is_dataclass(kind):
         return _convert_table(value, kind, key)
     if origin is tuple:
         if isinstance(value, str) and not key.endswith(("path", "url")):
             value = [part.strip() for part in value.split(",") if part.strip()]
         items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_convert(item, arguments[0], f"{key}[{i}]") for i, item in enumerate(items))
+        return tuple(convert(item, arguments[0], f"{key}[{i}]") for i, item in enumerate(items))
     if origin is Annotated:
-        value, (low, high) = _convert(value, arguments[0], key), arguments[1]
+        value, (low, high) = convert(value, arguments[0], key), arguments[1]
         if not low <= value <= high:
             raise UserError(f"{key} must be between {low} and {high}, not {value}.")
         return value
@@ -113,9 +132,11 @@ def _convert_table(values: Any, kind: Any, key: str) -> Any:
     kinds = typing.get_type_hints(kind, include_extras=True)
     prefix = f"{key}." if key else ""
     for name in values:
-        if name not in kinds:
+        if name not in kinds and key in ("", *vars(Config())):
             raise _unknown(prefix + name)
+        if name not in kinds:
+            raise UserError(f"Unknown key {prefix + name!r}. {nearest(name, kinds)}")
     for field in dataclasses.fields(kind):
         if field.name not in values and field.default is dataclasses.MISSING:
             raise UserError(f"{key} needs a {field.name}.")
-    return kind(**{name: _convert(v, kinds[name], prefix + name) for name, v in values.items()})
+    return kind(**{name: convert(v, kinds[name], prefix + name) for name, v in values.items()})

@@ -1,4 +1,4 @@
-"""The one exception that blames the input and not the program."""
+"""The exceptions that are no fault of the program."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,18 @@ from collections.abc import Iterable
 
 class UserError(ValueError):
     """A mistake that the user can mend. The message names the cause and the place."""
+
+
+class InUse(UserError):
+    """Another process holds the folder."""
+
+
+class Stopped(BaseException):
+    """A signal ended the work. Like `KeyboardInterrupt`, it passes every `except Exception`."""
+
+    def __init__(self, signal: int, saved_step: int | None = None) -> None:
+        super().__init__(f"Saved step {saved_step:,}." if saved_step else "Interrupted.")
+        self.signal = signal
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

@@ -26,10 +26,6 @@ class Direction(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}-{self.target}"
 
-    @property
-    def reverse(self) -> "Direction":
-        return Direction(self.target, self.source)
-
 
 def check_known(languages: Iterable[str], known: Collection[str]) -> None:
     for language in languages:

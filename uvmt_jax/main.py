@@ -7,8 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from uvmt_jax.cli import signals
 from uvmt_jax.cli.flags import parse, usage
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import Stopped, UserError
 from uvmt_jax.process import tune_process
 
 
@@ -19,8 +20,9 @@ def run(argv: Sequence[str]) -> int:
         if arguments.wants_help:
             print(usage(arguments.command if argv and argv[0] == arguments.command else None))
             return 0
-        tune_process()
-        importlib.import_module(f"uvmt_jax.cli.{arguments.command}").main(arguments)
+        with signals.handled_by(signals.stop_at_once):
+            tune_process()
+            importlib.import_module(f"uvmt_jax.cli.{arguments.command}").main(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has all that it wants, as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -32,6 +34,9 @@ def run(argv: Sequence[str]) -> int:
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}", file=sys.stderr)
         return 1
+    except Stopped as stopped:
+        print(stopped, file=sys.stderr)
+        return signals.STATUS[stopped.signal]
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

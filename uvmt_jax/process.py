@@ -21,6 +21,8 @@ def tune_process() -> None:
         _GLIBC.mallopt(M_MMAP_MAX, 0)
         _GLIBC.mallopt(M_TRIM_THRESHOLD, 2**30)
         _GLIBC.mallopt(M_ARENA_MAX, 1)
+    # A CPU gains nothing from queued steps, and each would hold its own buffers.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -5,15 +5,15 @@ import pytest
 
 from tests.tiny import assert_identical
 from uvmt_jax import Translator, UserError, export
-from uvmt_jax.runs.files import replacing
 from uvmt_jax.runs.model import load_model
 from uvmt_jax.runs.plots import plot_attention
+from uvmt_jax.storage.files import replacing
 
 
 def test_an_export_holds_the_model_and_nothing_else(trained, tmp_path):
     export(trained, tmp_path / "model")
     names = {path.name for path in (tmp_path / "model").iterdir()}
-    assert names == {"config.json", "held_out.npy", "vocabularies", "weights.safetensors"}
+    assert names == {"config.json", "held_out.npz", "vocabularies", "weights.safetensors"}
     assert_identical(load_model(tmp_path / "model")[1], load_model(trained)[1])
     with pytest.raises(UserError, match="not empty"):
         export(trained, tmp_path / "model")
@@ -27,7 +27,7 @@ def test_a_later_format_is_refused(run_copy):
 
 
 @pytest.mark.parametrize(
-    "name", ["config.json", "weights.safetensors", "held_out.npy", "vocabularies/es.model"]
+    "name", ["config.json", "weights.safetensors", "held_out.npz", "vocabularies/es.model"]
 )
 @pytest.mark.parametrize("size", [0, 100])
 def test_a_file_cut_short_is_named(run_copy, name, size):

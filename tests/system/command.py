@@ -1,7 +1,9 @@
 """The real command line, in a process of its own."""
 
+import contextlib
 import subprocess
 import sys
+import time
 
 from tests.tiny import TINY
 
@@ -12,6 +14,23 @@ def uvmt(*arguments, check=True, **keys):
     done = subprocess.run([*UVMT, *arguments], capture_output=True, encoding="utf-8", **keys)
     assert not (check and done.returncode), done.stderr
     return done
+
+
+@contextlib.contextmanager
+def started(*arguments, **keys):
+    """A process that is killed at the end of the block."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([*UVMT, *arguments], **pipes, **keys) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(process, condition):
+    while not condition():
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.001)
 
 
 def training(folder, *settings):

@@ -91,7 +91,10 @@ def test_prepare_reports_on_several_corpora(cli, tmp_path):
         (["--config=missing.toml"], "missing.toml: no such config file"),
         ([f"--config={TINY}", "--config.train.stesp=1"], "Did you mean 'train.steps'?"),
         ([f"--config={TINY}", "--config.model.attention=papre"], "Did you mean 'paper'?"),
-        ([f"--config={TINY}", "--workdir=gs://bucket/run"], "only local folders"),
+        ([f"--config={TINY}", "--workdir=s3://bucket/run"], "needs a local path"),
+        ([f"--config={TINY}", "--hosts=2"], "--coordinator, --hosts and --host together"),
+        ([f"--config={TINY}", "--coordinator=localhost", "--hosts=2", "--host=0"], "needs a port"),
+        (["sweep", f"--config={TINY}"], "no [sweep] table"),
         (["--data=missing.tsv", "--languages=en,es"], "missing.tsv: no such file"),
         (["--data=bad.tsv"], "--languages=en,es"),
         (["--data=bad.tsv", "--languages=en,es"], "bad.tsv, line 2"),
@@ -102,6 +105,11 @@ def test_a_mistake_is_one_line(cli, tmp_path, arguments, message):
     write_table(tmp_path / "bad.tsv", [("a", "b"), ("c",)])
     (line,) = cli(*arguments, status=1).splitlines()
     assert message in line
+
+
+def test_a_profile_is_captured(cli, tmp_path):
+    cli(*training("run"), "--profile")
+    assert any(path.stat().st_size for path in tmp_path.glob("run/plugins/profile/*/*.xplane.pb"))
 
 
 def test_help_needs_no_jax():

@@ -1,46 +1,66 @@
 import os
+import random
+import signal
 import subprocess
 import sys
 import time
 
 import pytest
 
-from tests.system.command import UVMT, training, uvmt
-from tests.tiny import assert_close, assert_identical
-from uvmt_jax.runs.metrics import read_metrics
+from tests.system.command import UVMT, started, training, uvmt, wait_for
+from tests.tiny import assert_identical, losses, take_steps, tiny_config
+from uvmt_jax.main import run
 from uvmt_jax.runs.model import load_model
 
-
-def losses(folder):
-    return [(record["step"], record["loss"]) for record in read_metrics(folder)]
-
-
-def on_devices(count):
-    return {**os.environ, "JAX_NUM_CPU_DEVICES": str(count)}
+KILLS = int(os.environ.get("UVMT_KILLS", 1))
+SETTINGS = {"train.steps": 100 * (KILLS + 3), "checkpoint.every": 30}
+FLAGS = [f"{key}={value}" for key, value in SETTINGS.items()]
 
 
-def test_killed_and_resumed_equals_uninterrupted(tmp_path):
-    settings, folder = ("train.steps=150", "checkpoint.every=30"), tmp_path / "killed"
-    uvmt(*training(tmp_path / "whole", *settings))
-    # While it prepares, while it saves for the first time, and just after a later save.
-    for sign in (".lock", "checkpoints/30*", "checkpoints/60"):
-        with subprocess.Popen([*UVMT, *training(folder, *settings)]) as process:
-            while process.poll() is None and not any(folder.glob(sign)):
-                time.sleep(0.002)
-            process.kill()
-        assert not (folder / "results.json").exists()
+@pytest.fixture(scope="module")
+def left_alone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("left_alone")
+    take_steps(tiny_config({**SETTINGS, "data.valid_size": 0, "data.test_size": 0}), folder)
+    return folder
+
+
+def assert_ends_the_same(folder, left_alone):
     assert "Resuming from step" in uvmt(f"--workdir={folder}").stderr
-    assert_identical(load_model(folder)[1], load_model(tmp_path / "whole")[1])
-    assert losses(folder) == losses(tmp_path / "whole")
+    assert_identical(load_model(folder)[1], load_model(left_alone)[1])
+    assert losses(folder) == losses(left_alone)
 
 
-def test_three_devices_equal_one_and_either_resumes_the_other(tmp_path):
-    settings = ("model.dropout=0.3", "train.learning_rate=0.003", "train.decay=0", "train.warmup=0")
-    uvmt(*training(tmp_path / "one", "train.steps=10", *settings), env=on_devices(1))
-    for steps, count in [(4, 3), (7, 1), (10, 3)]:  # 20 rows do not divide by 3
-        flags = training(tmp_path / "mixed", f"train.steps={steps}", *settings)
-        assert f"on {count} cpu" in uvmt(*flags, env=on_devices(count)).stderr
-    assert_close(load_model(tmp_path / "mixed")[1], load_model(tmp_path / "one")[1], 1e-4)
+def test_killed_and_resumed_equals_uninterrupted(left_alone, tmp_path, monkeypatch):
+    folder, moments = tmp_path / "run", random.Random(0)
+    cold = {**os.environ, "UVMT_CACHE": str(tmp_path / "cache")}
+    with started(*training(folder, *FLAGS), env=cold) as process:  # while it prepares
+        wait_for(process, lambda: any(tmp_path.glob("cache/*/*.partial")))
+    with started(*training(folder, *FLAGS)) as process:  # during its first save
+        wait_for(process, lambda: any(folder.glob("checkpoints/30*")))
+    with started(*training(folder, *FLAGS)) as process:  # just after a later one
+        wait_for(process, (folder / "checkpoints" / "60").exists)
+    for _ in range(KILLS):
+        with started(*training(folder, *FLAGS)) as process:
+            for _ in range(moments.randrange(40)):  # a report, and then a line for each 5 steps
+                process.stderr.readline()
+            time.sleep(moments.random() / 20)
+            assert process.poll() is None
+    assert_ends_the_same(folder, left_alone)
+    monkeypatch.setenv("UVMT_CACHE", cold["UVMT_CACHE"])
+    assert run(["prepare", *training(tmp_path / "other")]) == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_a_signal_saves_and_says_so(left_alone, tmp_path):
+    for number, status in [(signal.SIGTERM, 75), (signal.SIGINT, 130)]:
+        with started(*training(tmp_path, *FLAGS, "checkpoint.every=100000")) as process:
+            next(line for line in process.stderr if line.startswith("step"))
+            process.send_signal(number)
+            last = process.stderr.read().splitlines()[-1]
+            assert process.wait(10) == status
+        newest = max(int(path.name) for path in (tmp_path / "checkpoints").iterdir())
+        assert last == f"Saved step {newest}."
+    assert_ends_the_same(tmp_path, left_alone)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")

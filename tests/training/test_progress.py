@@ -10,15 +10,20 @@ BAD = StepMetrics(math.nan, 10, math.nan)
 
 
 def test_the_loss_is_a_mean_over_the_tokens_of_the_steps_taken():
-    record = Progress().record_steps([StepMetrics(10, 10, 1), BAD, StepMetrics(90, 30, 1)], 2.0)
+    progress = Progress()
+    for metrics in (StepMetrics(10, 10, 1), BAD, StepMetrics(90, 30, 1)):
+        progress.count_step(metrics)
+    progress.count_time(2.0)
+    record = progress.record_steps()
     assert (record["loss"], record["skipped_steps"], record["tokens_per_second"]) == (2.5, 1, 25)
 
 
 def test_a_series_of_skipped_steps_stops_the_run():
     progress = Progress()
-    progress.record_steps([BAD] * (MAX_SKIPPED - 1), 1.0)
+    for _ in range(MAX_SKIPPED - 1):
+        progress.count_step(BAD)
     with pytest.raises(UserError, match="not finite"):
-        progress.record_steps([BAD], 1.0)
+        progress.count_step(BAD)
 
 
 def test_patience_counts_from_the_best_validation():

@@ -18,7 +18,9 @@ from uvmt_jax.training.loop import training_steps
 from uvmt_jax.training.objective import Task
 from uvmt_jax.training.optimizers import orthogonalize
 from uvmt_jax.training.plan import open_plan
-from uvmt_jax.training.step import Settings, new_state, parallel_step
+from uvmt_jax.training.state import fetch_state, new_state, params_of, place_state
+from uvmt_jax.training.step import Inputs, Program, Settings, parallel_step
+from uvmt_jax.translation import decoding
 
 MODEL, SIZES = UniversalVector(MODELS["paper"], 32), {"a": 32, "b": 25}
 TOKENS = {
@@ -34,14 +36,15 @@ def state():
     return pad(new_state(initial_weights(MODEL, SIZES, 0), "adam"), MODEL.vocabulary)
 
 
-def step(state, **changes):
+def arguments(state, **changes):
     tasks = tuple(Task(s, t, TOKENS[s], TOKENS[t], np.uint32([1, 2])) for s, t in ("ab", "ba"))
-    arguments = devices.replicate(state), devices.split_rows(tasks), SETTINGS._replace(**changes)
-    return devices.to_host(parallel_step(MODEL, "adam")(*arguments))
+    inputs = devices.split_rows(Inputs(tasks, np.int32(0)))
+    return place_state(state), inputs, SETTINGS._replace(**changes)
 
 
-def params(state):
-    return state.map(lambda learner: learner.params)
+def step(state, program=Program(MODEL, "adam"), **changes):  # noqa: B008
+    new, metrics = parallel_step(program)(*arguments(state, **changes))
+    return fetch_state(new, program.optimizer), devices.to_host(metrics)
 
 
 def test_a_step_is_adam_on_the_sum_of_both_directions_losses(state):
@@ -62,7 +65,7 @@ def test_a_step_is_adam_on_the_sum_of_both_directions_losses(state):
         return optax.apply_updates(weights, updates), optax.tree.norm(gradients)
 
     new, metrics = step(state)
-    assert_close((params(new), metrics.gradient_norm), plain_step(params(state)), 2e-4)
+    assert_close((params_of(new), metrics.gradient_norm), plain_step(params_of(state)), 2e-4)
     assert metrics.tokens == 21
 
 
@@ -91,19 +94,45 @@ def test_one_program_serves_all_pairs_and_settings_and_spares_other_languages(tm
     config = tiny_config()
     data = dataclasses.replace(config.data, train=(Corpus((BUILTIN,)),))
     with open_plan(dataclasses.replace(config, data=data), tmp_path) as plan:
-        model, sizes = plan.description.model(), plan.description.sizes
-    state = new_state(initial_weights(model, sizes, 0), config.train.optimizer)
-    state = devices.replicate(pad(state, model.vocabulary))
-    other = override(config, {"model.dropout": 0.3, "train.learning_rate": 0.1, "seed": 5})
+        first, sizes = plan.description, plan.description.sizes
+    state = new_state(initial_weights(first.model(), sizes, 0), config.train.optimizer)
+    state = place_state(pad(state, first.model().vocabulary))
+    changes = {"model.dropout": 0.3, "train.learning_rate": 0.1, "seed": 5}
+    other = dataclasses.replace(first, config=override(first.config, changes))
     pairs = set()
     for number in range(12):
         before = devices.to_host(state)
         with jax.log_compiles(number > 0):
             ((_, state, _),) = training_steps(
-                other if number else config, model, sizes, state, plan.batches, [number]
+                other if number else first, state, plan.batches, [number]
             )
         pairs.add(pair := tuple(plan.batches[number].tokens))
         (absent,) = set(sizes) - set(pair)
         assert_identical(devices.to_host(state).bank[absent], before.bank[absent])
     assert len(pairs) == 3
     assert "Compiling" not in caplog.text
+
+
+def test_accumulating_and_rematerialising_change_only_the_rounding(state):
+    frugal = MODEL.clone(config=dataclasses.replace(MODEL.config, rematerialize=True))
+    assert_close(
+        step(state, Program(frugal, "adam", 2), dropout=0.3), step(state, dropout=0.3), 2e-4
+    )
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_training_and_search_lower_for_accelerators(platform):
+    model = UniversalVector(
+        dataclasses.replace(MODELS["stacked"], rematerialize=True), 32, jnp.bfloat16
+    )
+    weights = pad(initial_weights(model, SIZES, 0), 32)
+    update = jax.jit(parallel_step(Program(model, "muon", 2)))
+    search = (model, weights, np.ones(32, bool), TOKENS["a"], np.int32([5, 5]), 1.0, 1, 3, 8)
+    for traced in (
+        update.trace(*arguments(new_state(weights, "muon"))),
+        decoding.search.trace(*search),
+    ):
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "stablehlo.while" in text
+        assert "bf16" in text
+        assert "callback" not in text

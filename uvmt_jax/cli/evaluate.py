@@ -9,8 +9,8 @@ from uvmt_jax.data.prepare import read_held_out
 from uvmt_jax.data.sources import locate
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import check_known
-from uvmt_jax.runs.files import local_folder
 from uvmt_jax.runs.folder import load_test_split
+from uvmt_jax.storage.places import place_of
 from uvmt_jax.translation.evaluation import Scores, evaluate
 from uvmt_jax.translation.translator import Translator
 
@@ -23,7 +23,7 @@ def main(arguments: Arguments) -> None:
         sets = [read_held_out(locate(corpus)) for corpus in corpora(given.data, arguments, ())]
         for held_out in sets:
             check_known(held_out.languages, translator.languages)
-    elif not (sets := load_test_split(local_folder(given.model))):
+    elif not (sets := load_test_split(place_of(given.model))):
         raise UserError(f"{given.model} holds no test data. Give --data and --languages.")
     results = evaluate(translator, sets, given.beam)
     if not results:
@@ -40,6 +40,11 @@ def score_table(results: Mapping[str, Scores]) -> str:
             lines.append(
                 f"{name:<16}{words:<14}{s['sentences']:>9,}{s['bleu']:>7.1f}{s['chrf']:>7.1f}"
             )
+    lines += [
+        f"{direction}: {count:,} sentences were not held out from the model that this one began as."
+        for direction, scores in results.items()
+        if (count := scores.get("not_held_out_from_parent"))
+    ]
     for label, key in (("BLEU", "bleu_signature"), ("chrF", "chrf_signature")):
         lines += dict.fromkeys(f"{label}: {scores[key]}" for scores in results.values())
     return "\n".join(lines)

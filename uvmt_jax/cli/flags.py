@@ -25,17 +25,23 @@ class Arguments(NamedTuple):
     wants_help: bool = False
 
 
-TEXT, MANY = flags.DEFINE_string, flags.DEFINE_multi_string
+TEXT, MANY, SWITCH = flags.DEFINE_string, flags.DEFINE_multi_string, flags.DEFINE_bool
 COUNT = functools.partial(flags.DEFINE_integer, lower_bound=1, upper_bound=MAX_BEAM)
 FORMAT = functools.partial(flags.DEFINE_enum, enum_values=["text", "json"])
 FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "config": (TEXT, "A TOML file of settings. --config.SECTION.KEY=VALUE overrides any of them."),
-    "workdir": (TEXT, "The run's folder. Default: runs/ and the config's or the corpus's name."),
+    "workdir": (TEXT, "A folder, or gs://. Default: runs/ and the config's or the corpus's name."),
     "data": (MANY, "A tab-separated file, or line-aligned files as a.en,a.es. May be repeated."),
     "valid": (MANY, "Validation data, in the same forms. Default: held out of --data."),
     "test": (MANY, "Test data, in the same forms. Default: held out of --data."),
     "languages": (MANY, "The language of each column or file, as en,es. Once, or once a corpus."),
     "encoding": (TEXT, "The encoding of the files named here. Default: utf-8."),
+    "init": (TEXT, "A run or a model to start from, in place of random weights."),
+    "distributed": (SWITCH, "Train on all the hosts of a TPU slice or a Slurm job."),
+    "coordinator": (TEXT, "Elsewhere: HOST:PORT of the first host, with --hosts and --host."),
+    "hosts": (flags.DEFINE_integer, "The number of hosts."),
+    "host": (flags.DEFINE_integer, "This host's number, from 0."),
+    "profile": (SWITCH, "Capture a JAX profile of a few steps in the run's folder."),
     "model": (TEXT, "A run folder or an exported model."),
     "source": (TEXT, "The language to translate from."),
     "target": (TEXT, "The language to translate into."),
@@ -45,11 +51,15 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "input": (TEXT, "A file to translate, one sentence a line. Default: TEXT, or standard input."),
     "output": (TEXT, "Where to write the result."),
 }
-RUN = ("config", "workdir", "data", "valid", "test", "languages", "encoding")
+RUN = ("config", "workdir", "data", "valid", "test", "languages", "encoding", "init")
+HOSTS = ("distributed", "coordinator", "hosts", "host")
 PAIR = ("model", "source", "target")
 COMMANDS = {
-    "train": Command("Train a model, or resume its run. This is the default.", RUN),
+    "train": Command(
+        "Train a model, or resume its run. This is the default.", (*RUN, *HOSTS, "profile")
+    ),
     "prepare": Command("Read, split and tokenise the data, and report on it.", RUN),
+    "sweep": Command("Train and rank the trials of a config's [sweep] table.", RUN, ("config",)),
     "translate": Command(
         "Translate each TEXT, or each line of a file or of standard input.",
         (*PAIR, "beam", "nbest", "format", "input", "output", "encoding"),
@@ -112,9 +122,9 @@ def usage(name: str | None) -> str:
     if name:
         lines += [command.summary, ""]
     else:
-        lines += [f"  {other:<13}{summary}" for other, (summary, *_) in COMMANDS.items()]
+        lines += [f"  {other:<15}{summary}" for other, (summary, *_) in COMMANDS.items()]
         lines += ["", "Flags of train (for the others, run uvmt COMMAND --help):"]
-    return "\n".join(lines + [f"  --{flag:<11}{FLAGS[flag][1]}" for flag in command.flags])
+    return "\n".join(lines + [f"  --{flag:<13}{FLAGS[flag][1]}" for flag in command.flags])
 
 
 def _override(argument: str) -> tuple[str, str]:

@@ -1,23 +1,25 @@
 """`uvmt plot`."""
 
-from pathlib import Path
-
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import local_folder
 from uvmt_jax.runs.metrics import METRICS, read_metrics
 from uvmt_jax.runs.plots import plot_attention, plot_curves
+from uvmt_jax.storage.places import local_path, place_of
 from uvmt_jax.translation.translator import Translator
 
 
 def main(arguments: Arguments) -> None:
-    given, output = arguments.flags, Path(arguments.flags.output).expanduser()
+    given, output = arguments.flags, local_path(arguments.flags.output)
     if given.source and given.target and arguments.texts:
         translator, text = Translator.load(given.model), " ".join(arguments.texts)
         plot_attention(*translator.align(text, given.source, given.target, given.beam), output)
     elif given.source or given.target or given.beam or arguments.texts:
         raise UserError("A heat map needs --source, --target and a TEXT.")
-    elif records := read_metrics(local_folder(given.model)):
-        plot_curves(records, output)
     else:
-        raise UserError(f"{given.model} has no {METRICS} to draw curves from. Give a run folder.")
+        with place_of(given.model).readable(METRICS) as folder:
+            records = read_metrics(folder)
+        if not records:
+            raise UserError(
+                f"{given.model} has no {METRICS} to draw curves from. Give a run folder."
+            )
+        plot_curves(records, output)

@@ -1,22 +1,26 @@
 """Training's progress on standard error: a bar on a terminal, and plain lines elsewhere."""
 
 import sys
+from collections.abc import Iterable
 
 from tqdm import tqdm
 
+from uvmt_jax.cli import signals
 from uvmt_jax.runs.metrics import Record
 from uvmt_jax.training.run import Run
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{postfix}, {remaining} left"
 
 
-def show_progress(run: Run) -> None:
-    """Run the remaining steps."""
+def show_progress(run: Run, steps: Iterable[list[Record]]) -> None:
+    """Take the run's `steps`. A signal meanwhile makes it save and stop."""
+    if run.progress.step:
+        print(f"Resuming from step {run.progress.step:,}", file=sys.stderr)
     total, terminal = run.config.train.steps, sys.stderr.isatty()
-    first, first_seconds = run.progress.step, run.progress.seconds
+    first, before = run.progress.step, (run.progress.step, run.progress.seconds)
     bar = tqdm(total=total, initial=first, disable=not terminal, bar_format=BAR, smoothing=0.02)
-    with bar:
-        for records in run.steps():
+    with bar, signals.handled_by(run.stop):
+        for records in steps:
             step = run.progress.step
             epoch = f"epoch {step / run.plan.batches.per_epoch:.2f}"
             bar.set_description_str(epoch, refresh=False)
@@ -26,7 +30,9 @@ def show_progress(run: Run) -> None:
                 elif terminal:
                     bar.set_postfix_str(_speed(record), refresh=False)
                 else:
-                    pace = (run.progress.seconds - first_seconds) / (step - first)
+                    pace = (run.progress.seconds - before[1]) / (step - before[0])
+                    if before[0] == first:  # leave compilation out of later estimates
+                        before = step, run.progress.seconds
                     left = tqdm.format_interval(pace * (total - step))
                     print(
                         f"step {step}/{total}, {epoch}, {_speed(record)}, {left} left",

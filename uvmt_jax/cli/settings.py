@@ -9,8 +9,8 @@ from uvmt_jax.config import Config, Corpus
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import data_folder
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import local_folder
 from uvmt_jax.runs.model import CONFIG, load_config_json
+from uvmt_jax.storage.places import is_bucket, place_of
 
 
 def run_settings(arguments: Arguments) -> tuple[Config, str]:
@@ -18,11 +18,21 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
     given = arguments.flags
     if given.config:
         config = load_config(given.config)
-    elif not given.data and given.workdir and (local_folder(given.workdir) / CONFIG).exists():
-        config = load_config_json(local_folder(given.workdir))
+    elif not given.data and given.workdir and CONFIG in place_of(given.workdir).names():
+        config = _stored_config(given.workdir)
+    elif given.init:  # the parent's shape; and its data and training, unless there is new data
+        parent = _stored_config(given.init)
+        config = Config(model=parent.model) if given.data else parent
     else:
         config = Config()
+    return apply_flags(config, arguments)
+
+
+def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
+    given = arguments.flags
     config = override(config, arguments.overrides)
+    if init := given.init or config.init:
+        config = dataclasses.replace(config, init=str(place_of(init)))
     roles = {"train": given.data, "valid": given.valid, "test": given.test}
     refuse_unused(arguments, any(roles.values()))
     usual = config.data.train[0].languages if config.data.train else ()
@@ -54,11 +64,16 @@ def refuse_unused(arguments: Arguments, names_files: bool) -> None:
         )
 
 
+def _stored_config(name: str) -> Config:
+    with place_of(name).readable(CONFIG) as folder:
+        return load_config_json(folder)
+
+
 def _paths(name: str) -> tuple[str, ...]:
     if name.startswith("builtin:"):
         return (name,)
     parts = [name] if _find(name).exists() else name.split(",")
-    return tuple(str(_find(part)) for part in parts)
+    return tuple(part if is_bucket(part) else str(_find(part)) for part in parts)
 
 
 def _find(name: str) -> Path:

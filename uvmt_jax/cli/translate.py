@@ -11,8 +11,9 @@ from typing import IO
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.data.lines import TextFile, decode_lines, read_lines
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import local_folder, replacing
 from uvmt_jax.runs.model import model_files
+from uvmt_jax.storage.files import replacing
+from uvmt_jax.storage.places import local_path
 from uvmt_jax.translation.translator import Translation, Translator
 
 CHUNK = 10_000  # lines held at once
@@ -20,8 +21,8 @@ CHUNK = 10_000  # lines held at once
 
 def main(arguments: Arguments) -> None:
     given = arguments.flags
-    if given.input and arguments.texts:
-        raise UserError("Give --input or TEXT, not both.")
+    if arguments.texts and (given.input or given.encoding):
+        raise UserError("--input and --encoding are for a file, and do not go with TEXT.")
     translator = Translator.load(given.model)
 
     def translate(lines: list[str]) -> list[list[Translation]]:
@@ -46,7 +47,7 @@ def _lines(arguments: Arguments) -> Iterator[str]:
     if arguments.texts:
         return iter(arguments.texts)
     if arguments.flags.input:
-        return read_lines(TextFile(Path(arguments.flags.input).expanduser()), encoding)
+        return read_lines(TextFile(local_path(arguments.flags.input)), encoding)
     return decode_lines(sys.stdin.buffer, "standard input", encoding)
 
 
@@ -54,11 +55,11 @@ def _output(arguments: Arguments) -> contextlib.AbstractContextManager[IO[bytes]
     given = arguments.flags
     if not given.output:
         return contextlib.nullcontext(sys.stdout.buffer)
-    path = Path(given.output).expanduser()
+    path = local_path(given.output)
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
         return path.open("wb")
     inputs = [
-        *model_files(local_folder(given.model)),
+        *model_files(Path(given.model).expanduser()),
         Path(given.input or "/dev/stdin").expanduser(),
     ]
     if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):

@@ -103,9 +103,22 @@ class Batches:
 
 
 def _gather(column: Ragged, bucket: Bucket, rows: NDArray[np.intp]) -> NDArray[np.int32]:
-    tokens = np.full(bucket.shape, PAD, np.int32)
+    """Without a loop over rows, which would keep an accelerator waiting."""
     members, offsets = bucket.packed
-    for out, row in zip(tokens, rows, strict=False):
-        ids = np.concatenate([column[pair] for pair in members[offsets[row] : offsets[row + 1]]])
-        out[: len(ids)] = ids
+    counts = offsets[rows + 1] - offsets[rows]
+    pairs = members[_spans(offsets[rows], counts)]
+    lengths = column.offsets[pairs + 1] - column.offsets[pairs]
+    filled = np.add.reduceat(lengths, np.cumsum(counts) - counts)
+    tokens = np.full(bucket.shape, PAD, np.int32)
+    is_token = np.arange(bucket.shape[1]) < filled[:, None]
+    tokens[: len(rows)][is_token] = column.values[_spans(column.offsets[pairs], lengths)]
     return tokens
+
+
+def _spans(starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The ranges, end to end.
+
+    >>> _spans(np.array([7, 2]), np.array([2, 3]))
+    array([7, 8, 2, 3, 4])
+    """
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

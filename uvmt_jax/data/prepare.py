@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from uvmt_jax.config import Corpus, DataConfig
 from uvmt_jax.data import splits
-from uvmt_jax.data.cache import cached
+from uvmt_jax.data.cache import Cache
 from uvmt_jax.data.readers import is_complete, read_rows
 from uvmt_jax.data.sources import locate
 from uvmt_jax.data.splits import Hashes, HeldOut
@@ -67,26 +67,35 @@ def locate_all(config: DataConfig) -> DataConfig:
     return config.map(locate)
 
 
-def prepare(config: DataConfig, vocabularies: Mapping[str, Vocabulary] | None = None) -> Prepared:
-    """Prepare located corpora. A run that resumes brings its own `vocabularies`."""
-    texts = [_store_text(corpus) for corpus in config.train]
-    valid, test = ([read_held_out(c) for c in role] for role in (config.valid, config.test))
+def prepare(
+    config: DataConfig,
+    cache: Cache = Cache(),  # noqa: B008
+    vocabularies: Mapping[str, Vocabulary] | None = None,
+    inherited: Hashes | None = None,
+) -> Prepared:
+    """Prepare located corpora. An earlier model brings `vocabularies`, and hashes to hold out."""
+    texts = [_store_text(cache, corpus) for corpus in config.train]
+    valid, test = (
+        [_store_held_out(cache, c) for c in role] for role in (config.valid, config.test)
+    )
     test = test or _hold_out(texts, config.test_size, splits.hashes_of(valid))
     valid = valid or _hold_out(texts, config.valid_size, splits.hashes_of(test))
     held_out = splits.hashes_of(valid + test)
+    if inherited is not None:
+        held_out = np.union1d(held_out, inherited)
     clean = [np.flatnonzero(~splits.shares_sentence(text.hashes, held_out)) for text in texts]
     for text, rows in zip(texts, clean, strict=True):
         if not len(rows):
             raise UserError(f"{text.corpus.name}: every row shares a sentence with held-out data.")
 
     def vocabulary_of(language: str) -> Vocabulary:
-        return _train_vocabulary(config, language, list(zip(texts, clean, strict=True)))
+        return _train_vocabulary(cache, config, language, list(zip(texts, clean, strict=True)))
 
     with ThreadPoolExecutor(2) as pool:
         trained = {} if vocabularies else pool.map(vocabulary_of, config.languages)
         chosen = dict(vocabularies or zip(config.languages, trained, strict=True))
     train = [
-        _tokenize(text, rows, chosen, config.max_length)
+        _tokenize(cache, text, rows, chosen, config.max_length)
         for text, rows in zip(texts, clean, strict=True)
     ]
     return Prepared(config, chosen, train, valid, test)
@@ -104,30 +113,39 @@ def identity(corpus: Corpus) -> list[object]:
     return [corpus.sha256, corpus.languages, corpus.encoding]
 
 
-def _store_text(corpus: Corpus) -> Text:
+def _store_text(cache: Cache, corpus: Corpus) -> Text:
     def build(folder: Path) -> None:
         hashes, incomplete = array.array("Q"), 0
         with contextlib.ExitStack() as stack:
             writers = [stack.enter_context(RaggedWriter(folder / c)) for c in corpus.languages]
-            for row in read_rows(corpus):
-                if not all(row):
-                    incomplete += 1
-                    continue
-                for writer, sentence in zip(writers, row, strict=True):
-                    writer.add(sentence.encode())
-                    hashes.append(splits.sentence_hash(sentence))
+            rows = read_rows(corpus)
+            while chunk := list(itertools.islice(rows, CHUNK)):
+                complete = list(filter(all, chunk))
+                incomplete += len(chunk) - len(complete)
+                hashes.extend(map(splits.sentence_hash, itertools.chain.from_iterable(complete)))
+                for writer, column in zip(writers, zip(*complete, strict=True), strict=False):
+                    encoded = list(map(str.encode, column))
+                    writer.add(b"".join(encoded), map(len, encoded))
         if not hashes:
             raise UserError(f"{corpus.name} holds no sentence pairs.")
         np.save(folder / "_hashes.npy", np.reshape(hashes, (-1, len(writers))))
         (folder / "_incomplete.json").write_text(json.dumps(incomplete))
 
-    folder = cached("text", identity(corpus), build)
+    folder = cache.get("text", identity(corpus), build)
     return Text(
         corpus,
         {language: Ragged(folder / language, np.uint8) for language in corpus.languages},
         np.load(folder / "_hashes.npy", mmap_mode="r"),
         json.loads((folder / "_incomplete.json").read_text()),
     )
+
+
+def _store_held_out(cache: Cache, corpus: Corpus) -> HeldOut:
+    def build(folder: Path) -> None:
+        (folder / "rows.json").write_text(json.dumps(read_held_out(corpus).rows))
+
+    rows = json.loads((cache.get("held_out", identity(corpus), build) / "rows.json").read_text())
+    return HeldOut(corpus.languages, list(map(tuple, rows)))
 
 
 def _hold_out(texts: list[Text], size: int, taken: Hashes) -> list[HeldOut]:
@@ -139,7 +157,7 @@ def _hold_out(texts: list[Text], size: int, taken: Hashes) -> list[HeldOut]:
 
 
 def _train_vocabulary(
-    config: DataConfig, language: str, corpora: list[tuple[Text, NDArray[np.intp]]]
+    cache: Cache, config: DataConfig, language: str, corpora: list[tuple[Text, NDArray[np.intp]]]
 ) -> Vocabulary:
     corpora = [(text, rows) for text, rows in corpora if language in text.columns]
     stride = 1 + sum(len(rows) for _, rows in corpora) // VOCABULARY_SAMPLE
@@ -158,14 +176,22 @@ def _train_vocabulary(
     used = [
         (identity(text.corpus), hashlib.sha256(rows.data).hexdigest()) for text, rows in corpora
     ]
-    folder = cached("vocabulary", [used, language, config.vocabulary, config.subwords], build)
+    folder = cache.get("vocabulary", [used, language, config.vocabulary, config.subwords], build)
     return Vocabulary((folder / "model").read_bytes())
 
 
 def _tokenize(
-    text: Text, rows: NDArray[np.intp], vocabularies: Mapping[str, Vocabulary], max_length: int
+    cache: Cache,
+    text: Text,
+    rows: NDArray[np.intp],
+    vocabularies: Mapping[str, Vocabulary],
+    max_length: int,
 ) -> TrainingCorpus:
-    tokens = {code: _store_tokens(text, code, vocabularies[code]) for code in text.columns}
+    with ThreadPoolExecutor(2) as pool:  # one's Python runs while the other's SentencePiece does
+        stores = pool.map(
+            lambda code: _store_tokens(cache, text, code, vocabularies[code]), text.columns
+        )
+        tokens = dict(zip(text.columns, stores, strict=True))
     longest = np.max([column.lengths[rows] for column in tokens.values()], axis=0)
     kept = rows[longest <= max_length]
     if len(kept) < len(rows) / 2:
@@ -176,13 +202,16 @@ def _tokenize(
     return TrainingCorpus(text, tokens, kept, len(text.hashes) - len(rows), len(rows) - len(kept))
 
 
-def _store_tokens(text: Text, language: str, vocabulary: Vocabulary) -> Ragged:
+def _store_tokens(cache: Cache, text: Text, language: str, vocabulary: Vocabulary) -> Ragged:
     def build(folder: Path) -> None:
-        sentences = text.columns[language].texts(range(len(text.hashes)))
         with RaggedWriter(folder / "tokens") as writer:
-            while chunk := list(itertools.islice(sentences, CHUNK)):
-                for ids in vocabulary.encode(chunk):
-                    writer.add(array.array("i", [*ids, END]))
+            for start in range(0, len(text.hashes), CHUNK):
+                rows = np.arange(start, min(start + CHUNK, len(text.hashes)))
+                sentences = vocabulary.encode(text.columns[language].texts(rows))
+                for ids in sentences:
+                    ids.append(END)
+                flat = np.fromiter(itertools.chain.from_iterable(sentences), np.int32)
+                writer.add(flat.tobytes(), map(len, sentences))
 
     key = [identity(text.corpus), language, hashlib.sha256(vocabulary.model).hexdigest()]
-    return Ragged(cached("tokens", key, build) / "tokens", np.int32)
+    return Ragged(cache.get("tokens", key, build) / "tokens", np.int32)

@@ -4,12 +4,12 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from uvmt_jax.config import BUILTIN, Corpus
 from uvmt_jax.data import phrasebook
 from uvmt_jax.data.headers import header_columns
 from uvmt_jax.data.lines import TextFile, read_lines, text_files
+from uvmt_jax.data.sources import local_file
 from uvmt_jax.errors import UserError
 
 Row = tuple[str, ...]
@@ -23,7 +23,9 @@ def read_rows(corpus: Corpus) -> Iterator[Row]:
     if corpus.path == (BUILTIN,):
         yield from phrasebook.rows(corpus.languages)
         return
-    files = [file for path in corpus.path for file in text_files(Path(path), corpus.languages)]
+    files = [
+        file for path in corpus.path for file in text_files(local_file(path), corpus.languages)
+    ]
     read = _read_table if len(files) == 1 else _read_aligned
     for cells in read(files, corpus):
         row = tuple(unicodedata.normalize("NFC", cell).strip() for cell in cells)

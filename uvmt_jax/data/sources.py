@@ -12,8 +12,9 @@ from pathlib import Path
 
 from uvmt_jax.config import BUILTIN, Corpus
 from uvmt_jax.data import phrasebook
-from uvmt_jax.data.cache import cache_folder, digest
+from uvmt_jax.data.cache import Cache, cache_folder, digest
 from uvmt_jax.errors import UserError
+from uvmt_jax.storage.places import is_bucket
 
 
 def data_folder() -> Path:
@@ -29,9 +30,26 @@ def locate(corpus: Corpus) -> Corpus:
     return dataclasses.replace(corpus, path=paths, sha256=checksums)
 
 
+def local_file(name: str) -> Path:
+    """A located file itself, or the cache's copy of one in a bucket."""
+    if not is_bucket(name):
+        return Path(name)
+    from uvmt_jax.storage.bucket import InBucket  # its client is slow to import
+
+    stored, file = InBucket.from_url(name), Path(name).name
+
+    def copy(folder: Path) -> None:
+        if not stored.download(folder / file):
+            raise UserError(f"{name}: no such file.")
+
+    return Cache().get("downloads", [name, stored.version()], copy) / file
+
+
 def _locate_file(name: str, url: str, sha256: str) -> tuple[str, str]:
     if name.startswith("builtin:"):
         raise UserError(f"Unknown corpus {name!r}. The embedded one is {BUILTIN}.")
+    if is_bucket(name):
+        return name, _checksum(local_file(name), sha256, name)
     path = data_folder() / Path(name).expanduser()  # an absolute name replaces the folder
     if not path.exists() and url:
         _download(url, path, sha256)

@@ -32,7 +32,7 @@ def sentence_hash(sentence: str) -> int:
     text = unicodedata.normalize("NFC", sentence.casefold()).replace("\u2019", "'")
     if "'" in text:
         text = QUOTES.sub(r"\1", text)
-    key = IGNORED.sub("", text) or text
+    key = IGNORED.sub("", text.replace(" ", "")) or text  # each match costs more than a replace
     return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
 
 

@@ -1,12 +1,13 @@
 """Sequences of different lengths, end to end in a memory-mapped file."""
 
 import array
-from collections.abc import Iterable, Iterator
+import itertools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 
 class Ragged:
@@ -26,18 +27,21 @@ class Ragged:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
-    def texts(self, indices: Iterable[int]) -> Iterator[str]:
-        """The items of a store of bytes, as text."""
-        return (self[index].tobytes().decode() for index in indices)
+    def texts(self, indices: ArrayLike) -> list[str]:
+        """These items of a store of bytes, as text."""
+        starts, ends = (self.offsets[np.asarray(indices, np.intp) + i].tolist() for i in (0, 1))
+        content = self.values.data
+        return [str(content[start:end], "utf-8") for start, end in zip(starts, ends, strict=True)]
 
 
 class RaggedWriter:
     def __init__(self, path: Path) -> None:
         self._path, self._file, self._offsets = path, path.open("wb"), array.array("q", [0])
 
-    def add(self, item: "bytes | array.array[int]") -> None:
-        self._file.write(item)
-        self._offsets.append(self._offsets[-1] + len(item))
+    def add(self, values: bytes, lengths: Iterable[int]) -> None:
+        """Append items of these `lengths`, given end to end."""
+        self._file.write(values)
+        self._offsets.extend(itertools.accumulate(lengths, initial=self._offsets.pop()))
 
     def __enter__(self) -> Self:
         return self

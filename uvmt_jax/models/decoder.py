@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float
 from uvmt_jax.config import ModelConfig
 from uvmt_jax.models.attention import GeneralScore, attend
 from uvmt_jax.models.gru import GRU, Restart
-from uvmt_jax.models.layers import FeedForward, Linear, normalize
+from uvmt_jax.models.layers import FeedForward, Linear, normalize, recomputed
 
 State = list[Float[Array, "B D"]]  # one for each layer
 
@@ -65,7 +65,7 @@ class Decoder(nn.Module):
 
         new_state = []
         for layer in range(c.decoder_layers):
-            gru = GRU(c.width, self.dtype, name=f"gru_{layer}")
+            gru = recomputed(GRU, c.rematerialize)(c.width, self.dtype, name=f"gru_{layer}")
             combine = Linear(c.width, self.dtype, name=f"combine_{layer}")
             if c.residual:
                 h = gru(normalize(x), restart, state[layer])
@@ -78,5 +78,6 @@ class Decoder(nn.Module):
                 x = dropout(jnp.tanh(combine(jnp.concatenate([context, h], axis=-1))))
             new_state.append(h[-1])
         if c.feed_forward:
-            x += dropout(FeedForward(c.feed_forward, self.dtype, name="feed_forward")(normalize(x)))
+            block = recomputed(FeedForward, c.rematerialize)
+            x += dropout(block(c.feed_forward, self.dtype, name="feed_forward")(normalize(x)))
         return Decoded(normalize(x) if c.residual else x, new_state, weights)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from uvmt_jax.config import ModelConfig
 from uvmt_jax.models.gru import GRU, Restart
-from uvmt_jax.models.layers import Linear, normalize
+from uvmt_jax.models.layers import Linear, normalize, recomputed
 from uvmt_jax.models.rows import Rows
 
 
@@ -40,7 +40,7 @@ class Encoder(nn.Module):
     ) -> Float[Array, "S B D"]:
         c = self.config
         for index in range(c.encoder_layers):
-            layer = EncoderLayer(c, self.dtype, name=f"layer_{index}")
+            layer = recomputed(EncoderLayer, c.rematerialize)(c, self.dtype, name=f"layer_{index}")
             if c.residual:
                 project = Linear(c.width, self.dtype, name=f"project_{index}")
                 x += dropout(project(layer(normalize(x), source)))

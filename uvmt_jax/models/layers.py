@@ -1,6 +1,7 @@
 """Small layers that the encoder, the decoder and the bank share."""
 
 import dataclasses
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, UInt32
 
 from uvmt_jax.models.products import linear
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class Linear(nn.Module):
@@ -29,6 +32,11 @@ class FeedForward(nn.Module):
     def __call__(self, x: Float[Array, "T B D"]) -> Float[Array, "T B D"]:
         hidden = jax.nn.relu(Linear(self.hidden, self.dtype, name="expand")(x))
         return Linear(x.shape[-1], self.dtype, name="project")(hidden)
+
+
+def recomputed(module: type[Module], rematerialize: bool) -> type[Module]:
+    """A module that keeps only its inputs for the backward pass, and runs again there."""
+    return nn.remat(module) if rematerialize else module
 
 
 def normalize(x: Float[Array, "*N D"]) -> Float[Array, "*N D"]:

@@ -47,6 +47,13 @@ def initial_weights(model: UniversalVector, sizes: Mapping[str, int], seed: int)
     return trim(Parts(draw("").core, {code: draw(code).bank["only"] for code in sizes}), sizes)
 
 
+def blank_weights(model: UniversalVector, sizes: Mapping[str, int]) -> Parts[Params]:
+    """Zeros in the shapes of `initial_weights`, without compiling anything."""
+    shapes = _draw.eval_shape(model.clone(languages=("only",)), np.zeros(2, np.uint32))
+    zeros = jax.tree.map(lambda x: np.broadcast_to(np.float32(0), x.shape), shapes)
+    return trim(Parts(zeros.core, dict.fromkeys(sizes, zeros.bank["only"])), sizes)
+
+
 def trim(parts: Parts[T], sizes: Mapping[str, int]) -> Parts[T]:
     """Cut each entry's tables, and their optimiser states, to its real vocabulary."""
     bank = {code: _resize(entry, sizes[code]) for code, entry in parts.bank.items()}
@@ -62,7 +69,9 @@ def _resize(entry: T, size: int) -> T:
     def resize(path: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
         if getattr(path[-1], "key", None) not in BY_TOKEN:
             return x
-        return np.pad(x[:size], [(0, max(size - len(x), 0))] + [(0, 0)] * (x.ndim - 1))
+        if len(x) >= size:
+            return x[:size]
+        return np.pad(x, [(0, size - len(x))] + [(0, 0)] * (x.ndim - 1))
 
     return jax.tree.map_with_path(resize, entry)  # type: ignore[no-any-return]
 

@@ -6,21 +6,23 @@ from pathlib import Path
 
 from uvmt_jax.config import Corpus
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import PARTIAL, local_folder
-from uvmt_jax.runs.model import load_model, save_description, save_weights
+from uvmt_jax.runs.model import open_model, save_description, save_weights
+from uvmt_jax.storage.files import PARTIAL
+from uvmt_jax.storage.places import local_path
 
 
 def export(model: str | Path, output: str | Path) -> None:
     """Copy the best weights and the vocabularies, and no sentence, folder name or URL."""
-    description, weights = load_model(local_folder(model))
-    folder = local_folder(output).resolve()
+    description, weights = open_model(model)
+    folder = local_path(output).resolve()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{output} exists and is not empty. Choose another --output.")
 
     def public(corpus: Corpus) -> Corpus:
         return dataclasses.replace(corpus, path=tuple(Path(p).name for p in corpus.path), url=())
 
-    config = dataclasses.replace(description.config, data=description.config.data.map(public))
+    config = description.config
+    config = dataclasses.replace(config, data=config.data.map(public), init=Path(config.init).name)
     partial = folder.with_name(folder.name + PARTIAL)
     shutil.rmtree(partial, ignore_errors=True)
     save_description(partial, dataclasses.replace(description, config=config), "model")

@@ -1,68 +1,80 @@
-"""The run folder: who may write to it, and with which settings."""
+"""The run folder: what it holds, who may write to it, and with which settings."""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
 from pathlib import Path
-
-import filelock
 
 from uvmt_jax.config import Config
 from uvmt_jax.config_file import flatten
 from uvmt_jax.data.prepare import identity
 from uvmt_jax.data.splits import HeldOut
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import PARTIAL, read_json, write_json
-from uvmt_jax.runs.model import CONFIG, WEIGHTS, read_header
+from uvmt_jax.runs.events import EVENTS
+from uvmt_jax.runs.metrics import METRICS
+from uvmt_jax.runs.model import CONFIG, DESCRIPTION, WEIGHTS, read_header
+from uvmt_jax.storage.files import read_json, write_json
+from uvmt_jax.storage.places import LOCK, Place, Workspace
 
-CHECKPOINTS, SPLITS, RESULTS, LOCK = "checkpoints", "splits.json", "results.json", ".lock"
+CHECKPOINTS, SPLITS, RESULTS, PREPARED = "checkpoints", "splits.json", "results.json", "prepared"
+CURVES, HEAT_MAP, PROFILE = "curves.png", "attention.png", "plugins"  # the profiler's own name
+# In the order of publishing: a checkpoint comes after its logs, and weights after their checkpoint.
+ENTRIES = (
+    *DESCRIPTION,
+    *(SPLITS, METRICS, EVENTS, CHECKPOINTS, WEIGHTS),
+    *(CURVES, HEAT_MAP, PROFILE, RESULTS),
+)
 MAY_CHANGE = (
+    "model.rematerialize",
     "train.steps",
+    "train.accumulation",
     "train.log_every",
     "validation.every",
     "validation.patience",
     "checkpoint.every",
+    "checkpoint.minutes",
     "checkpoint.keep",
 )
+CORPORA = ("data.train", "data.valid", "data.test")
 
 
-@contextlib.contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Hold a new, empty or earlier run's folder. The claim ends when the process does."""
-    if (folder / CONFIG).exists():
-        if read_header(folder)["format"] != "uvmt-run":
-            raise UserError(f"{folder} is an exported model, not a run. Choose another --workdir.")
-    elif folder.exists() and {file.name for file in folder.iterdir()} - {LOCK, CONFIG + PARTIAL}:
-        raise UserError(f"{folder} is not empty and is not a run. Choose another --workdir.")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise UserError(f"{folder} is in use by another process.") from None
-    with lock:
-        yield
+def claim(place: Place, wait: bool = True) -> contextlib.AbstractContextManager[Workspace]:
+    """Hold a new, empty or earlier run's folder."""
+    names = place.names()
+    if CONFIG in names:
+        with place.readable(CONFIG) as folder:
+            if read_header(folder)["format"] != "uvmt-run":
+                raise UserError(f"{place} is a model, not a run. Choose another --workdir.")
+    elif names - {LOCK, PREPARED}:
+        raise UserError(f"{place} is not empty and is not a run. Choose another --workdir.")
+    return place.claimed(ENTRIES, wait)
 
 
 def has_trained(folder: Path) -> bool:
     """Until it has, nothing in the folder is worth keeping, and any setting may change."""
-    return (folder / WEIGHTS).exists() or any((folder / CHECKPOINTS).glob("*"))
+    return (folder / WEIGHTS).exists() or any((folder / CHECKPOINTS).glob("*[0-9]"))
+
+
+def fixed_settings(config: Config) -> dict[str, object]:
+    """The settings that a run cannot change, with each located corpus known by its content."""
+    settings = {k: v for k, v in flatten(dataclasses.asdict(config)) if k not in MAY_CHANGE}
+    corpora = {key: getattr(config.data, key.removeprefix("data.")) for key in CORPORA}
+    return settings | {key: list(map(identity, corpora[key])) for key in CORPORA}
 
 
 def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
-    old, new = (dict(flatten(dataclasses.asdict(config))) for config in (stored, wanted))
-    changes = []
-    for key in new:
-        if key in ("data.train", "data.valid", "data.test"):
-            before, after = (getattr(c.data, key.removeprefix("data.")) for c in (stored, wanted))
-            if list(map(identity, before)) != list(map(identity, after)):
-                names = "; ".join(corpus.name for corpus in after or before)
-                changes.append(f"the content or languages of {key} ({names})")
-        elif key not in MAY_CHANGE and old[key] != new[key]:
-            changes.append(f"{key} (from {old[key]!r} to {new[key]!r})")
-    if changes:
+    old, new = fixed_settings(stored), fixed_settings(wanted)
+
+    def describe(key: str) -> str:
+        if key not in CORPORA:
+            return f"{key} (from {old[key]!r} to {new[key]!r})"
+        before, after = (getattr(c.data, key.removeprefix("data.")) for c in (stored, wanted))
+        names = "; ".join(corpus.name for corpus in after or before)
+        return f"the content or languages of {key} ({names})"
+
+    if changes := [describe(key) for key in new if old[key] != new[key]]:
         raise UserError(
-            f"Cannot resume {folder}, as this changed: {', '.join(changes)}.\n"
-            "Undo the change, or choose another --workdir."
+            f"Cannot resume {folder}, as this changed: {', '.join(changes)}.\nUndo the change, "
+            f"or start a new run from its weights with --init={folder} --workdir=NEW_FOLDER."
         )
 
 
@@ -71,6 +83,7 @@ def save_splits(folder: Path, valid: list[HeldOut], test: list[HeldOut]) -> None
     write_json(folder / SPLITS, {k: [held._asdict() for held in v] for k, v in splits.items()})
 
 
-def load_test_split(folder: Path) -> list[HeldOut]:
-    stored = read_json(folder / SPLITS)["test"] if (folder / SPLITS).exists() else []
+def load_test_split(place: Place) -> list[HeldOut]:
+    with place.readable(SPLITS) as folder:
+        stored = read_json(folder / SPLITS)["test"] if (folder / SPLITS).exists() else []
     return [HeldOut(tuple(held["languages"]), list(map(tuple, held["rows"]))) for held in stored]

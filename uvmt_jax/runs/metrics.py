@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from uvmt_jax.runs.files import write_whole
+from uvmt_jax.storage.files import write_whole
 
 METRICS = "metrics.jsonl"
 Record = dict[str, Any]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,12 +21,14 @@ from uvmt_jax.languages import Direction, canonical
 from uvmt_jax.models.precision import product_dtype
 from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import Params, Parts
-from uvmt_jax.runs.files import read_json, replacing, write_json, write_whole
 from uvmt_jax.search.extensions import BLOCK
+from uvmt_jax.storage.files import read_json, replacing, write_json, write_whole
+from uvmt_jax.storage.places import place_of
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
-CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npy"
+CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npz"
+DESCRIPTION = (CONFIG, "vocabularies", HELD_OUT)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +38,8 @@ class Description:
     config: Config
     vocabularies: dict[str, Vocabulary]
     length_ratios: dict[Direction, float]  # target tokens for each source token, in training
-    held_out: Hashes  # of the sentences that it never trained on
+    held_out: Hashes  # of the sentences that it, or a model that it began as, was scored on
+    unseen: Hashes  # of those among them that none of these models trained on
 
     @property
     def directions(self) -> tuple[Direction, ...]:
@@ -62,7 +66,7 @@ def save_description(folder: Path, description: Description, kind: str) -> None:
     for language, vocabulary in description.vocabularies.items():
         write_whole(_vocabulary_path(folder, language), vocabulary.model)
     with replacing(folder / HELD_OUT) as file:
-        np.save(file, description.held_out)
+        np.savez(file, held_out=description.held_out, unseen=description.unseen)
 
 
 def read_header(folder: Path) -> dict[str, Any]:
@@ -71,12 +75,16 @@ def read_header(folder: Path) -> dict[str, Any]:
     stored = read_json(folder / CONFIG)
     if not isinstance(stored, dict) or stored.get("format") not in ("uvmt-run", "uvmt-model"):
         raise UserError(f"{folder / CONFIG} was not written by uvmt.")
+    check_version(folder, stored)
+    return stored
+
+
+def check_version(folder: Path, stored: dict[str, Any]) -> None:
     if stored.get("format_version") != FORMAT_VERSION:
         raise UserError(
             f"{folder} has format version {stored.get('format_version')}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade uvmt-jax."
         )
-    return stored
 
 
 def load_config_json(folder: Path) -> Config:
@@ -94,8 +102,8 @@ def load_description(folder: Path) -> Description:
         language: _parse(_vocabulary_path(folder, language), Vocabulary)
         for language in config.data.languages
     }
-    held_out = _parse(folder / HELD_OUT, lambda content: np.load(io.BytesIO(content)))
-    return Description(config, vocabularies, ratios, held_out)
+    hashes = _parse(folder / HELD_OUT, lambda content: dict(np.load(io.BytesIO(content))))
+    return Description(config, vocabularies, ratios, **hashes)
 
 
 def save_weights(folder: Path, weights: Parts[Params]) -> None:
@@ -111,6 +119,11 @@ def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
     return load_description(folder), Parts(**traverse_util.unflatten_dict(flat, sep="/"))
 
 
+def open_model(name: str | Path) -> tuple[Description, Parts[Params]]:
+    with place_of(name).readable(*DESCRIPTION, WEIGHTS) as folder:
+        return load_model(folder)
+
+
 def model_files(folder: Path) -> list[Path]:
     return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
 
@@ -118,7 +131,7 @@ def model_files(folder: Path) -> list[Path]:
 def _parse(path: Path, parse: Callable[[bytes], T]) -> T:
     try:
         return parse(path.read_bytes())
-    except (RuntimeError, ValueError, EOFError, safetensors.SafetensorError):
+    except (RuntimeError, ValueError, EOFError, zipfile.BadZipFile, safetensors.SafetensorError):
         raise UserError(f"{path} is damaged.") from None
 
 

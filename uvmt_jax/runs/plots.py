@@ -1,6 +1,6 @@
 """Training curves and attention heat maps, after Figures 2 and 3 of the paper."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from uvmt_jax.data.vocabulary import WORD_START
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.files import replacing
 from uvmt_jax.runs.metrics import Record
+from uvmt_jax.storage.files import replacing
 
 FORMATS = ("png", "svg", "pdf")
+MOST_GROUPS = 40
 
 
 def plot_curves(records: Sequence[Record], output: Path) -> None:
@@ -52,6 +53,34 @@ def plot_attention(
     slanted: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(source)), _labels(source), parse_math=False, **slanted)
     axes.set_yticks(range(len(target)), _labels(target), parse_math=False)
+    _save(figure, output)
+
+
+def plot_sweep(
+    groups: Sequence[tuple[Mapping[str, Any], float, float, str]],
+    curves: Sequence[Sequence[Sequence[tuple[float, float]]]],
+    metric: str,
+    output: Path,
+) -> None:
+    """The best groups' settings, mean, deviation and status, beside each of their seeds' curves."""
+    groups = groups[:MOST_GROUPS]
+    figure = Figure(figsize=(12, max(3.8, 1 + 0.3 * len(groups))), layout="constrained")
+    ranking, progress = figure.subplots(1, 2)
+    for index, ((_, mean, deviation, status), seeds) in enumerate(
+        zip(groups, curves, strict=False)
+    ):
+        fill = f"C{index}" if status == "finished" else "white"
+        ranking.errorbar(mean, index, xerr=deviation, fmt=f"C{index % 10}o", markerfacecolor=fill)
+        for curve in filter(None, seeds):
+            progress.plot(*zip(*curve, strict=True), f"C{index % 10}.-")
+    labels = [", ".join(str(value)[:30] for value in settings.values()) for settings, *_ in groups]
+    ranking.set_yticks(range(len(groups)), labels, parse_math=False)
+    ranking.set_title(", ".join(groups[0][0]), wrap=True)
+    ranking.invert_yaxis()
+    ranking.set_xlabel(f"best validation {metric} (hollow: not trained to the end)")
+    progress.set(xlabel="share of the run", ylabel=f"validation {metric}")
+    for axes in (ranking, progress):
+        axes.grid(alpha=0.3)
     _save(figure, output)
 
 

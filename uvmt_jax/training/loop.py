@@ -1,39 +1,52 @@
-"""The training loop, free of side effects."""
+"""The training loop, which neither prints nor saves."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from uvmt_jax.config import Config
 from uvmt_jax.data.batches import Batch, Batches
-from uvmt_jax.models.universal import ROLES, UniversalVector
+from uvmt_jax.models.universal import ROLES
 from uvmt_jax.models.weights import Parts
+from uvmt_jax.process import release_memory
+from uvmt_jax.runs.model import Description
 from uvmt_jax.training import devices
 from uvmt_jax.training.objective import Task
 from uvmt_jax.training.optimizers import learning_rate
-from uvmt_jax.training.step import Settings, StepMetrics, TrainState, parallel_step
+from uvmt_jax.training.state import TrainState
+from uvmt_jax.training.step import Inputs, Program, Settings, StepMetrics, parallel_step
 
 
 def training_steps(
-    config: Config,
-    model: UniversalVector,
-    vocabularies: Mapping[str, int],
+    description: Description,
     state: TrainState,
     batches: Batches,
     steps: Iterable[int],
+    request: Callable[[], int] = lambda: 0,
 ) -> Iterator[tuple[int, TrainState, StepMetrics]]:
-    """Yield the steps done, the replicated state, and metrics that stay on the device.
+    """Yield the steps done, the placed state, and metrics that stay on the devices.
 
-    The step sees a batch's languages under the names in `ROLES`, so one program serves all pairs.
+    It never waits for a step, so the next batch is made while the devices work. The step sees a
+    batch's languages under the names in `ROLES`, so one program serves all pairs.
     """
-    update = parallel_step(model, config.train.optimizer)
+    config, parts = description.config, description.config.train.accumulation
+    update = parallel_step(Program(description.model(), config.train.optimizer, parts))
+    compiled = set()
     for step in steps:
         batch = batches[step]
+        shape = len(batch.directions), batch.tokens[batch.directions[0].source].shape
+        if shape not in compiled:
+            release_memory()
         languages = dict(zip(ROLES, batch.directions[0], strict=True))
-        tasks = devices.split_rows(_tasks(batch, languages, config.seed, step))
-        sizes = {role: vocabularies[language] for role, language in languages.items()}
-        settings = _settings(config, step, len(tasks), sizes)
-        played, metrics = update(state.select(languages), tasks, settings)
+        inputs = Inputs(_tasks(batch, languages, config.seed, step), np.int32(request()))
+        sizes = {role: len(description.vocabularies[code]) for role, code in languages.items()}
+        settings = _settings(config, step, len(inputs.tasks), sizes)
+        played, metrics = update(
+            state.select(languages), devices.split_rows(inputs, parts), settings
+        )
+        if shape not in compiled:
+            compiled.add(shape)
+            release_memory()
         learned = {language: played.bank[role] for role, language in languages.items()}
         state = Parts(played.core, {**state.bank, **learned})
         yield step + 1, state, metrics

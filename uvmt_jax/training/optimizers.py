@@ -5,13 +5,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jax.typing import ArrayLike, DTypeLike
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from uvmt_jax.config import TrainConfig
 from uvmt_jax.models.products import product, transposed_product
 
 TABLE_RATE = 2.0  # beside Muon, tables and biases learn best at twice its rate
+# Of `a s + b s³ + c s⁵`, applied to the singular values. Minimax fits, which take those from
+# 0.02 to 1 to within 0.16 of 1 in three rounds, where Muon's one polynomial runs five times.
+POLYNOMIALS = ((7.574, -20.891, 14.758), (3.28, -2.407, 0.483), (2.398, -1.776, 0.441))
 
 
 def learning_rate(config: TrainConfig, step: int) -> float:
@@ -26,20 +29,28 @@ def learning_rate(config: TrainConfig, step: int) -> float:
     return config.learning_rate * min(rise, 1.0, fall)
 
 
-def optimizer(
-    name: str, rate: ArrayLike, weight_decay: ArrayLike, dtype: DTypeLike
-) -> optax.GradientTransformation:
-    """Built inside the step from traced numbers, on which its state does not depend."""
-    direction = optax.scale_by_adam(b2=0.98, eps=1e-9)
-    if name == "muon":
-        direction = optax.chain(direction, optax.scale(TABLE_RATE))
-        muon = optax.chain(
-            optax.trace(decay=0.95, nesterov=True),
-            optax.stateless_with_tree_map(lambda update, _: orthogonalize(update, dtype)),
-        )
-        direction = optax.partition({True: muon, False: direction}, _is_kernel)
-    decay = optax.stateless_with_tree_map(lambda u, p: u + weight_decay * p if p.ndim > 1 else u)
-    return optax.chain(direction, decay, optax.scale_by_learning_rate(jnp.asarray(rate)))
+def moments(name: str) -> optax.GradientTransformation:
+    """The part of an optimiser that has a state. It is element-wise, so it works on shards."""
+    adam = optax.scale_by_adam(b2=0.98, eps=1e-9)
+    if name == "adam":
+        return adam
+    momentum = optax.trace(decay=0.95, nesterov=True)
+    return optax.partition(
+        {True: momentum, False: optax.chain(adam, optax.scale(TABLE_RATE))}, _is_kernel
+    )
+
+
+def descend(
+    name: str, params: Any, direction: Any, rate: Array, weight_decay: Array, dtype: DTypeLike
+) -> Any:
+    """The weights after a step against the `direction` that `moments` gave."""
+
+    def step(weight: Array, update: Array, is_kernel: bool) -> Array:
+        if name == "muon" and is_kernel:
+            update = orthogonalize(update, dtype)
+        return weight - rate * (update + weight_decay * weight if weight.ndim > 1 else update)
+
+    return jax.tree.map(step, params, direction, _is_kernel(params))
 
 
 def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array, "I O"]:
@@ -50,13 +61,13 @@ def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array,
     tall = update.shape[0] > update.shape[1]
     x = update.T if tall else update
 
-    def newton_schulz(_: int, x: Array) -> Array:
+    def newton_schulz(x: Array, c: Array) -> tuple[Array, None]:
         rounded = x.astype(dtype)
         gram = transposed_product(rounded, rounded)
         square = product(gram.astype(dtype), gram.astype(dtype))
-        return 3.4445 * x + product((2.0315 * square - 4.775 * gram).astype(dtype), rounded)
+        return c[0] * x + product((c[1] * gram + c[2] * square).astype(dtype), rounded), None
 
-    x = jax.lax.fori_loop(0, 5, newton_schulz, x / (jnp.linalg.norm(x) + 1e-12))
+    x, _ = jax.lax.scan(newton_schulz, x / (jnp.linalg.norm(x) + 1e-12), jnp.array(POLYNOMIALS))
     return (x.T if tall else x) * 0.2 * max(x.shape) ** 0.5
 
 

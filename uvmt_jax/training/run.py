@@ -1,162 +1,204 @@
 """A training run: the loop joined to a run folder, validation and checkpoints."""
 
+import collections
 import contextlib
 import dataclasses
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
 
 from uvmt_jax.config import Config
-from uvmt_jax.errors import UserError
-from uvmt_jax.models.weights import Params, Parts, initial_weights, pad, trim
+from uvmt_jax.errors import Stopped, UserError
+from uvmt_jax.models.weights import Params, Parts, blank_weights, pad, trim
 from uvmt_jax.process import release_memory
-from uvmt_jax.runs import folder as run_folder
-from uvmt_jax.runs.checkpoints import Checkpoints
-from uvmt_jax.runs.files import write_json
-from uvmt_jax.runs.metrics import Record, append_metrics, read_metrics, roll_back_metrics
-from uvmt_jax.runs.model import WEIGHTS, load_model, save_description, save_weights
-from uvmt_jax.runs.plots import plot_attention, plot_curves
-from uvmt_jax.training import devices
+from uvmt_jax.runs.checkpoints import read_checkpoint
+from uvmt_jax.runs.folder import CHECKPOINTS
+from uvmt_jax.runs.metrics import Record
+from uvmt_jax.runs.recorder import Recorder
+from uvmt_jax.training import devices, hosts
 from uvmt_jax.training.loop import training_steps
 from uvmt_jax.training.optimizers import learning_rate
+from uvmt_jax.training.parent import first_weights
 from uvmt_jax.training.plan import Plan, open_plan
 from uvmt_jax.training.progress import Progress
-from uvmt_jax.training.step import StepMetrics, TrainState, new_state
-from uvmt_jax.translation.evaluation import Scores, evaluate, examples
-from uvmt_jax.translation.translator import Translator
+from uvmt_jax.training.results import SharedTranslator, best_translator, write_results
+from uvmt_jax.training.state import TrainState, fetch_state, new_state, params_of, place_state
+from uvmt_jax.training.step import StepMetrics
+from uvmt_jax.translation.evaluation import Scores, evaluate
 
-AHEAD = 2  # steps that may be queued on the device
+AHEAD = 2  # steps queued on the devices, which is also how late a request is heard
+SAVE = 1  # a request; any higher one is the number of a signal, and means save and stop
 
 
 def train(config: Config, workdir: str | Path) -> dict[str, Scores]:
     """Train or resume the run in `workdir`, and return its test scores by direction."""
-    with open_plan(config, workdir) as plan, contextlib.closing(Run(plan)) as run:
+    with open_run(config, workdir) as run:
         for _ in run.steps():
             pass
         return run.finish()
 
 
-class Run:
-    """Starts from the newest checkpoint in the plan's folder, if there is one."""
+@contextlib.contextmanager
+def open_run(config: Config, workdir: str | Path, **keys: Any) -> Iterator["Run"]:
+    """The run in `workdir`, at its newest checkpoint. `keys` are those of `open_plan`."""
+    with open_plan(config, workdir, **keys) as plan, contextlib.ExitStack() as stack:
+        recorder = None
+        if plan.workspace:
+            recorder = Recorder(plan.workspace, plan.description)
+            stack.callback(recorder.close)
+        yield Run(plan, recorder)
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.config, self.folder = plan, plan.description.config, plan.folder
+
+class Run:
+    """All hosts take the same steps and decisions. Only the first has a `recorder`."""
+
+    def __init__(self, plan: Plan, recorder: Recorder | None) -> None:
+        if jax.process_count() != hosts.count():
+            raise UserError(f"This machine is one of {jax.process_count()}. Add --distributed.")
+        self.plan, self.recorder, self.config = plan, recorder, plan.description.config
         self.model, self._sizes = plan.description.model(), plan.description.sizes
-        self._checkpoints = Checkpoints(
-            self.folder / run_folder.CHECKPOINTS, self.config.checkpoint.keep
-        )
-        weights = initial_weights(self.model, self._sizes, self.config.seed)
-        self.parameters = sum(x.size for x in jax.tree.leaves(weights))
-        state = new_state(weights, self.config.train.optimizer)
-        newest = self._checkpoints.newest
-        if newest is None and (self.folder / WEIGHTS).exists():
-            raise UserError(
-                f"{self.folder} has weights but no checkpoint. Choose another --workdir."
-            )
-        state, progress = self._checkpoints.restore(state) or (state, {})
-        self.progress = Progress(**progress)
-        if self.progress.step > self.config.train.steps:
-            raise UserError(
-                f"{self.folder} is at step {self.progress.step}, "
-                f"past train.steps = {self.config.train.steps}."
-            )
-        self._state: TrainState = devices.replicate(pad(state, self.model.vocabulary))
-        save_description(self.folder, plan.description, "run")
-        roll_back_metrics(self.folder, self.progress.step)
-        if self.progress.step == newest:  # a kill may have come between it and its weights
-            self._keep_if_best(state)
+        self._signal, self._saved_at = 0, time.monotonic()
+        state, self.progress = self._restore()
+        self.parameters = sum(x.size for x in jax.tree.leaves(params_of(state)))
+        self.state = place_state(pad(state, self.model.vocabulary))
+        with hosts.together():
+            if recorder:
+                recorder.begin(self.progress.step, self._if_best(state), not self._remaining())
 
     @property
     def stopped_early(self) -> bool:
         return self.progress.out_of_patience(self.config.validation.patience)
 
+    def stop(self, signal: int) -> None:
+        """Have `steps` save and raise `Stopped`, on all hosts. Safe in a signal handler."""
+        self._signal = signal
+
     def steps(self) -> Iterator[list[Record]]:
         """Take the remaining steps. After each, yield what it added to `metrics.jsonl`."""
         c, progress = self.config, self.progress
-        remaining = range(progress.step, 0 if self.stopped_early else c.train.steps)
-        if remaining:
-            (self.folder / run_folder.RESULTS).unlink(missing_ok=True)
-        release_memory()
-        pending: list[StepMetrics] = []
+        queued: collections.deque[StepMetrics] = collections.deque()
         started = time.perf_counter()
         for step, state, metrics in training_steps(
-            c, self.model, self._sizes, self._state, self.plan.batches, remaining
+            self.plan.description, self.state, self.plan.batches, self._remaining(), self._request
         ):
-            progress.step, self._state = step, state
-            pending.append(metrics)
-            jax.block_until_ready(pending[-AHEAD - 1 : -AHEAD])
-            validates, saves = self._is_due(c.validation.every), self._is_due(c.checkpoint.every)
-            if not (validates or saves or self._is_due(c.train.log_every)):
+            progress.step, self.state = step, state
+            queued.append(metrics)
+            request = self._count(queued, leave=AHEAD)
+            periods = (c.train.log_every, c.validation.every, c.checkpoint.every)
+            if not (request or any(map(self._is_due, periods))):
                 yield []
                 continue
-            records = [self._log_steps(devices.to_host(pending), time.perf_counter() - started)]
-            if validates or saves:
-                release_memory()
-            if validates and self.plan.data.valid:
-                records += self._validate()
-            for record in records:
-                append_metrics(self.folder, record)
-            if saves or self.stopped_early or progress.best_step == progress.step:
-                self._save()
-                release_memory()
-            yield records
+            request = max(request, self._count(queued, leave=0))
+            progress.count_time(time.perf_counter() - started)
+            yield self._report(request)
             if self.stopped_early:
-                return
-            pending, started = [], time.perf_counter()
+                break
+            started = time.perf_counter()
+        self._flush()
+        self.raise_if_stopped()
+
+    def raise_if_stopped(self) -> None:
+        """For a signal that came too late for any step to carry it."""
+        if signal := max(hosts.gather(self._signal)):
+            raise Stopped(signal)
 
     def finish(self) -> dict[str, Scores]:
         """Score the best weights on the test data, and write `results.json` and the plots."""
-        translator = self.best_translator()
+        translator = best_translator(self.plan)
         results = evaluate(translator, self.plan.data.test)
-        write_json(self.folder / run_folder.RESULTS, results)
-        plot_curves(read_metrics(self.folder), self.folder / "curves.png")
-        for direction, cases in list(examples(self.plan.data.valid, translator.directions).items())[
-            :1
-        ]:
-            typical = sorted((case.source for case in cases), key=len)[len(cases) // 2]
-            with contextlib.suppress(UserError):  # not every sentence makes a heat map
-                plot_attention(
-                    *translator.align(typical, *direction), self.folder / "attention.png"
-                )
+        with hosts.together():
+            if self.recorder:
+                write_results(self.recorder.folder, results, translator, self.plan.data.valid)
+                self.recorder.publish()
         return results
 
-    def best_translator(self) -> Translator:
-        return Translator(*load_model(self.folder))
+    def _restore(self) -> tuple[TrainState, Progress]:
+        optimizer, steps = self.config.train.optimizer, self.config.train.steps
+        like = new_state(blank_weights(self.model, self._sizes), optimizer)
+        with hosts.together():
+            restored = self.recorder.restore(like) if self.recorder else None
+        step = hosts.gather(restored[1]["step"] if restored else 0)[0]
+        if step > steps:
+            raise UserError(f"{self.plan.place} is at step {step}, past train.steps = {steps}.")
+        with hosts.together():
+            if step and not restored:
+                with self.plan.place.readable(f"{CHECKPOINTS}/{step}") as folder:
+                    restored = read_checkpoint(folder / CHECKPOINTS, step, like)
+            state, progress = restored or (
+                new_state(first_weights(self.plan.description), optimizer),
+                {},
+            )
+        return state, Progress(**progress)
 
-    def close(self) -> None:
-        self._checkpoints.close()
+    def _remaining(self) -> range:
+        return range(self.progress.step, 0 if self.stopped_early else self.config.train.steps)
+
+    def _request(self) -> int:
+        """Clocks and signals differ among hosts, so what they call for travels with the step."""
+        minutes = self.config.checkpoint.minutes
+        overdue = self.recorder and 0 < minutes * 60 < time.monotonic() - self._saved_at
+        return self._signal or (SAVE if overdue else 0)
+
+    def _count(self, queued: collections.deque[StepMetrics], leave: int) -> int:
+        """Take in the oldest steps' metrics, and return the highest request among them."""
+        done = devices.to_host([queued.popleft() for _ in range(len(queued) - leave)])
+        for metrics in done:
+            self.progress.count_step(metrics)
+        return max((int(metrics.request) for metrics in done), default=0)
 
     def _is_due(self, every: int) -> bool:
         return self.progress.step % every == 0 or self.progress.step == self.config.train.steps
 
-    def _log_steps(self, steps: list[StepMetrics], seconds: float) -> Record:
-        record = self.progress.record_steps(steps, seconds)
-        record["epoch"] = round(self.progress.step / self.plan.batches.per_epoch, 3)
-        record["learning_rate"] = learning_rate(self.config.train, self.progress.step - 1)
-        return record
-
-    def _weights(self) -> Parts[Params]:
-        return trim(devices.to_host(self._state.map(lambda learner: learner.params)), self._sizes)
+    def _report(self, request: int) -> list[Record]:
+        """Log, validate and save, as far as each is due."""
+        c, progress, records = self.config, self.progress, []
+        if self._is_due(c.train.log_every):
+            epoch = round(progress.step / self.plan.batches.per_epoch, 3)
+            rate = learning_rate(c.train, progress.step - 1)
+            records.append({**progress.record_steps(), "epoch": epoch, "learning_rate": rate})
+        if self._is_due(c.validation.every) and self.plan.data.valid:
+            records += self._validate()
+        with hosts.together():
+            if self.recorder and records:
+                self.recorder.log(records)
+        is_best = progress.best_step == progress.step
+        if request or is_best or self.stopped_early or self._is_due(c.checkpoint.every):
+            self._save()
+        if request > SAVE:
+            self._flush()
+            raise Stopped(request, progress.step)
+        return records
 
     def _validate(self) -> list[Record]:
-        translator = Translator(self.plan.description, self._weights())
+        release_memory()
+        weights = trim(devices.to_host(params_of(self.state)), self._sizes)
+        translator = SharedTranslator(self.plan.description, weights)
         beam = self.config.validation.beam
         results = evaluate(translator, self.plan.data.valid, beam, by_length=False)
+        release_memory()
         return [self.progress.record_validation(results)] if results else []
 
     def _save(self) -> None:
-        state = trim(devices.to_host(self._state), self._sizes)
+        state = trim(fetch_state(self.state, self.config.train.optimizer), self._sizes)
         if not all(np.isfinite(x).all() for x in jax.tree.leaves(state)):
             raise UserError(
                 f"Stopped at step {self.progress.step}: the weights are not finite, and were not "
                 "saved. Lower train.learning_rate."
             )
-        self._checkpoints.save(self.progress.step, state, dataclasses.asdict(self.progress))
-        self._keep_if_best(state)
+        with hosts.together():
+            if self.recorder:
+                progress = dataclasses.asdict(self.progress)
+                self.recorder.save(self.progress.step, state, progress, self._if_best(state))
+        self._saved_at = time.monotonic()
 
-    def _keep_if_best(self, state: TrainState) -> None:
-        if self.progress.best_step in (0, self.progress.step):
-            save_weights(self.folder, state.map(lambda learner: learner.params))
+    def _flush(self) -> None:
+        with hosts.together():
+            if self.recorder:
+                self.recorder.publish()
+
+    def _if_best(self, state: TrainState) -> Parts[Params] | None:
+        return params_of(state) if self.progress.best_step in (0, self.progress.step) else None

@@ -1,4 +1,4 @@
-"""The train state and one step on it (Algorithm 1, lines 3 to 16)."""
+"""One step on the train state (Algorithm 1, lines 3 to 16)."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 from uvmt_jax.models.bank import is_used
@@ -15,17 +14,16 @@ from uvmt_jax.models.weights import Params, Parts, variables
 from uvmt_jax.tokens import PAD
 from uvmt_jax.training import devices
 from uvmt_jax.training.objective import Task, summed_loss
-from uvmt_jax.training.optimizers import optimizer
+from uvmt_jax.training.optimizers import descend, moments
+from uvmt_jax.training.state import Learner, TrainState, params_of
 
 
-class Learner(NamedTuple):
-    """The core or one bank entry, with the moments and the count that belong to it alone."""
+class Program(NamedTuple):
+    """What is compiled into a step."""
 
-    params: Params
-    opt_state: optax.OptState
-
-
-TrainState = Parts[Learner]
+    model: UniversalVector
+    optimizer: str
+    accumulation: int = 1
 
 
 class Settings(NamedTuple):
@@ -41,60 +39,69 @@ class Settings(NamedTuple):
     may_learn: Parts[Any]
 
 
+class Inputs(NamedTuple):
+    """What differs from device to device."""
+
+    tasks: tuple[Task, ...]
+    request: Any  # a number by which a host asks all to save or stop
+
+
 class StepMetrics(NamedTuple):
     loss: Any  # summed over the tokens
     tokens: Any
     gradient_norm: Any  # the step is skipped where this is not finite
-
-
-def new_state(weights: Parts[Params], optimizer_name: str) -> TrainState:
-    """Adam's and Muon's states both start at zero."""
-    init = optimizer(optimizer_name, 0.0, 0.0, jnp.float32).init
-
-    def learner(params: Params) -> Learner:
-        shapes = jax.eval_shape(init, params)
-        return Learner(
-            params, jax.tree.map(lambda x: np.broadcast_to(x.dtype.type(0), x.shape), shapes)
-        )
-
-    return weights.map(learner)
+    request: Any = 0  # the highest of any host
 
 
 def train_step(
-    model: UniversalVector,
-    optimizer_name: str,
-    state: TrainState,
-    tasks: tuple[Task, ...],
-    settings: Settings,
+    program: Program, state: TrainState, inputs: Inputs, settings: Settings
 ) -> tuple[TrainState, StepMetrics]:
     """Descend on the weighted sum of each task's mean loss. `state` holds the entries in play."""
-    s = settings
+    s, tasks = settings, inputs.tasks
     tokens = devices.total(jnp.stack([(task.target_tokens != PAD).sum() for task in tasks]))
-
-    def objective(weights: Parts[Params]) -> tuple[jax.Array, jax.Array]:
-        bound = model.bind(variables(weights))
-        losses = jnp.stack(
-            [
-                summed_loss(bound, t, s.vocabularies[t.target], s.dropout, s.label_smoothing)
-                for t in tasks
-            ]
-        )
-        return (s.task_weights * losses / jnp.maximum(tokens, 1)).sum(), losses.sum()
-
-    weights = state.map(lambda learner: learner.params)
-    gradients, loss = devices.total(jax.grad(objective, has_aux=True)(weights))
-    norm = optax.tree.norm(gradients)
+    gradients, loss = _gradients(program, params_of(state), tasks, s, tokens)
+    gradients = devices.sharded_total(gradients)
+    norm = jnp.sqrt(devices.total(optax.tree.norm(gradients, squared=True)))
     scale = jnp.where((s.clip_norm > 0) & (norm > s.clip_norm), s.clip_norm / norm, 1)
-    transform = optimizer(optimizer_name, s.learning_rate, s.weight_decay, model.dtype)
 
     def learn(old: Learner, gradient: Params, may_learn: jax.Array) -> Learner:
         clipped = optax.tree.scale(scale, gradient)
-        updates, opt_state = transform.update(clipped, old.opt_state, old.params)
-        new = Learner(optax.apply_updates(old.params, updates), opt_state)
-        return optax.tree.where(may_learn & jnp.isfinite(norm), new, old)  # type: ignore[no-any-return]
+        shards, opt_state = moments(program.optimizer).update(clipped, old.opt_state)
+        direction = devices.whole(shards, like=old.params)
+        rates = s.learning_rate, s.weight_decay
+        params = descend(program.optimizer, old.params, direction, *rates, program.model.dtype)
+        return optax.tree.where(may_learn & jnp.isfinite(norm), Learner(params, opt_state), old)  # type: ignore[no-any-return]
 
-    learned = state.map(learn, gradients, s.may_learn)
-    return _spare_unused(learned, state, tasks), StepMetrics(loss, tokens.sum(), norm)
+    learned = _spare_unused(state.map(learn, gradients, s.may_learn), state, tasks)
+    request = devices.highest(inputs.request)
+    return learned, StepMetrics(devices.total(loss), tokens.sum(), norm, request)
+
+
+@functools.cache
+def parallel_step(program: Program) -> Callable[..., Any]:
+    """`train_step` on all devices. Runs of one architecture share what it compiles."""
+    return devices.parallel(functools.partial(train_step, program))
+
+
+def _gradients(
+    program: Program, weights: Parts[Params], tasks: tuple[Task, ...], s: Settings, tokens: Any
+) -> tuple[Parts[Params], jax.Array]:
+    """This device's part of the gradient, and of the summed loss."""
+
+    def objective(weights: Parts[Params], tasks: tuple[Task, ...]) -> tuple[jax.Array, jax.Array]:
+        model = program.model.bind(variables(weights))
+        rates = s.dropout, s.label_smoothing
+        losses = jnp.stack([summed_loss(model, t, s.vocabularies[t.target], *rates) for t in tasks])
+        return (s.task_weights * losses / jnp.maximum(tokens, 1)).sum(), losses.sum()
+
+    of = functools.partial(jax.grad(objective, has_aux=True), weights)
+    if program.accumulation == 1:
+        return of(tasks)  # type: ignore[no-any-return]
+    parts = jax.tree.map(lambda x: x.reshape(program.accumulation, -1, *x.shape[1:]), tasks)
+    zeros = optax.tree.zeros_like(weights), jnp.zeros(())
+    return jax.lax.scan(
+        lambda so_far, part: (optax.tree.add(so_far, of(part)), None), zeros, parts
+    )[0]
 
 
 def _spare_unused(new: TrainState, old: TrainState, tasks: tuple[Task, ...]) -> TrainState:
@@ -110,9 +117,3 @@ def _spare_unused(new: TrainState, old: TrainState, tasks: tuple[Task, ...]) -> 
         for role, entry in new.bank.items()
     }
     return Parts(new.core, bank)
-
-
-@functools.cache
-def parallel_step(model: UniversalVector, optimizer_name: str) -> Callable[..., Any]:
-    """`train_step` on all local devices. Runs of one architecture share its compiled programs."""
-    return devices.parallel(functools.partial(train_step, model, optimizer_name))

@@ -1,6 +1,8 @@
 """Text in, text out."""
 
 import dataclasses
+import functools
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +17,7 @@ from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, find_direction
 from uvmt_jax.models.universal import ROLES
 from uvmt_jax.models.weights import Params, Parts, pad
-from uvmt_jax.runs.files import local_folder
-from uvmt_jax.runs.model import Description, load_model
+from uvmt_jax.runs.model import Description, open_model
 from uvmt_jax.search.beam import Hypotheses
 from uvmt_jax.tokens import END, PAD
 from uvmt_jax.translation import batching, decoding
@@ -47,16 +48,17 @@ class Translator:
         self.languages = tuple(description.vocabularies)
         self._model = description.model(precision)
         size = self._model.vocabulary
-        self._weights = jax.device_put(decoding.narrowed(pad(weights, size), self._model.dtype))
+        narrowed = decoding.narrowed(pad(weights, size), self._model.dtype)
+        self._weights_on = functools.cache(functools.partial(jax.device_put, narrowed))
         self._can_emit = {
-            language: jax.device_put(np.pad(vocabulary.can_emit(), (0, size - len(vocabulary))))
+            language: np.pad(vocabulary.can_emit(), (0, size - len(vocabulary)))
             for language, vocabulary in description.vocabularies.items()
         }
 
     @classmethod
-    def load(cls, path: str | Path, precision: Precision | None = "auto") -> "Translator":
+    def load(cls, path: str | Path, precision: Precision | None = None) -> "Translator":
         """Open a run folder, with its best weights, or an exported model. It writes nothing."""
-        return cls(*load_model(local_folder(path)), precision)
+        return cls(*open_model(path), precision)
 
     def translate(
         self, sentences: Iterable[str], source: str, target: str, beam: int | None = None
@@ -97,26 +99,29 @@ class Translator:
             raise UserError(f"A heat map needs a sentence of words, of {longest} tokens at most.")
         output = self.nbest([sentence], source, target, 1, beam)[0][0].tokens or (END,)
         weights = decoding.attention_weights(
-            self._model, self._in_play(direction), np.array(ids), np.array(output)
+            self._model,
+            self._in_play(direction, jax.local_devices()[0]),
+            np.array(ids),
+            np.array(output),
         )
         return Alignment(reader.pieces(ids), writer.pieces(output), np.asarray(weights))
 
-    def _in_play(self, direction: Direction) -> Parts[Params]:
-        return self._weights.select(dict(zip(ROLES, direction, strict=True)))  # type: ignore[no-any-return]
+    def _in_play(self, direction: Direction, device: Any) -> Parts[Params]:
+        return self._weights_on(device).select(dict(zip(ROLES, direction, strict=True)))  # type: ignore[no-any-return]
 
     def _search(
         self, sources: list[list[int]], direction: Direction, n: int, beam: int
     ) -> list[Hypotheses]:
         """The raw hypotheses of each source, in order."""
-        weights, config = self._in_play(direction), self.description.config
+        devices, config = jax.local_devices(), self.description.config
         ratios = self.description.length_ratios
         highest = max(ratios.values())  # sizes the output, so that directions share their programs
 
-        def run(batch: batching.Batch) -> Hypotheses:
+        def run(batch: batching.Batch, device: Any) -> Hypotheses:
             limits = batching.output_limit((batch.tokens != PAD).sum(axis=1), ratios[direction])
             found = decoding.search(
                 self._model,
-                weights,
+                self._in_play(direction, device),
                 self._can_emit[direction.target],
                 batch.tokens,
                 limits,
@@ -128,8 +133,8 @@ class Translator:
             return Hypotheses(*(np.asarray(x)[:, : 1 if n == 1 else None].tolist() for x in found))
 
         results: list[Any] = [None] * len(sources)
-        batches = batching.batches(sources, config.data.max_length)
-        for batch, found in zip(batches, batching.overlapped(run, batches), strict=True):
+        batches = batching.batches(sources, config.data.max_length, len(devices))
+        for batch, found in zip(batches, batching.overlapped(run, batches, devices), strict=True):
             for index, *hypotheses in zip(batch.indices, *found, strict=False):
                 results[index] = Hypotheses(*hypotheses)
         return results
@@ -137,18 +142,21 @@ class Translator:
 
 def _cut(ids: list[int], vocabulary: Vocabulary, longest: int) -> list[list[int]]:
     """Parts no longer than training's sentences: cut after a sentence, a clause or else a word."""
-    parts, start = [], 0
-    while (left := len(ids) - start) > longest:
-        size = -(-left // -(-left // longest))
-        pieces = vocabulary.pieces(ids[start : start + size + 1])
-        starts = [i for i in range(1, size + 1) if pieces[i].startswith(WORD_START)]
-        sentences = [i for i in starts if pieces[i - 1].endswith(tuple(".!?"))]
-        words = [i for i in starts if i > size // 2]
-        clauses = [i for i in words if pieces[i - 1].endswith(tuple(";:,"))]
-        end = start + max(sentences[:1] or clauses or words or [size])
+    if len(ids) <= longest:
+        return [ids]
+    pieces, parts, start = vocabulary.pieces(ids), [], 0
+    while left := len(ids) - start:
+        even = start + math.ceil(left / math.ceil(left / longest))
+        reach = range(start + 1, min(start + longest + 1, len(ids)))
+        words = [i for i in reach if pieces[i].startswith(WORD_START)]
+        ends = [i for i in words if pieces[i - 1].endswith(tuple(".!?"))][:1]
+        if not ends and left > longest:
+            late = [i for i in words if (start + even) / 2 < i <= even]
+            ends = [i for i in late if pieces[i - 1].endswith(tuple(";:,"))] or late
+        end = max(ends, default=even)
         parts.append(ids[start:end])
         start = end
-    return [*parts, ids[start:]]
+    return parts
 
 
 def _distinct(found: Hypotheses, vocabulary: Vocabulary, n: int) -> list[Translation]:

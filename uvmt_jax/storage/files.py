@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +13,13 @@ PARTIAL = ".uvmt-partial"
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """After an error or a kill, `path` holds either its old content or all of the new."""
+def replacing(path: Path, writer: str = "") -> Iterator[IO[bytes]]:
+    """After an error or a kill, `path` holds either its old content or all of the new.
+
+    Processes that may write one path at once each need their own `writer` name.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + PARTIAL)
+    partial = path.with_name(path.name + writer + PARTIAL)
     try:
         with partial.open("wb") as file:
             yield file
@@ -42,10 +44,3 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_text("utf-8"))
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}.") from None
-
-
-def local_folder(name: str | Path) -> Path:
-    """A URL would otherwise become a local folder named `gs:`, and be lost with its machine."""
-    if re.match(r"\w{2,}:/", str(name)):
-        raise UserError(f"{name}: only local folders are supported.")
-    return Path(name).expanduser().absolute()

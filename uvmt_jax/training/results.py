@@ -1,0 +1,49 @@
+"""Scoring a run on all its hosts, and what it leaves behind at its end."""
+
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from uvmt_jax.data.splits import HeldOut
+from uvmt_jax.errors import UserError
+from uvmt_jax.runs.folder import CURVES, HEAT_MAP, RESULTS
+from uvmt_jax.runs.metrics import read_metrics
+from uvmt_jax.runs.model import load_model, open_model
+from uvmt_jax.storage.files import write_json
+from uvmt_jax.training import hosts
+from uvmt_jax.training.plan import Plan
+from uvmt_jax.translation.evaluation import Scores, examples
+from uvmt_jax.translation.translator import Translator
+
+
+class SharedTranslator(Translator):
+    """Each host translates a share of the sentences, and all get every translation."""
+
+    def translate(
+        self, sentences: Iterable[str], source: str, target: str, beam: int | None = None
+    ) -> list[str]:
+        lines, count = list(sentences), hosts.count()
+        shares = hosts.gather(
+            super().translate(lines[hosts.index() :: count], source, target, beam)
+        )
+        return [shares[i % count][i // count] for i in range(len(lines))]
+
+
+def best_translator(plan: Plan) -> Translator:
+    with hosts.together():
+        stored = load_model(plan.workspace.path) if plan.workspace else open_model(str(plan.place))
+    return SharedTranslator(*stored)
+
+
+def write_results(
+    folder: Path, results: Mapping[str, Scores], translator: Translator, valid: Sequence[HeldOut]
+) -> None:
+    from uvmt_jax.runs.plots import plot_attention, plot_curves  # Matplotlib would delay a restart
+
+    plot_curves(read_metrics(folder), folder / CURVES)
+    if found := examples(valid, translator.directions):
+        direction, cases = next(iter(found.items()))
+        typical = sorted((case.source for case in cases), key=len)[len(cases) // 2]
+        with contextlib.suppress(UserError):  # not every sentence makes a heat map
+            plot_attention(*translator.align(typical, *direction), folder / HEAT_MAP)
+    write_json(folder / RESULTS, results)
