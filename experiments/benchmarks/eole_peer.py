@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from uvmt_jax.data.prepare import Prepared
 
 REQUIREMENTS = ["torch==2.13.0", "eole==0.6.4", "aiohttp"]
@@ -25,10 +27,9 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
     """Write the corpus, the vocabularies and a config with Eole's fastest CPU settings."""
     folder.mkdir(parents=True)
     (corpus,) = data.train
+    rows = np.random.default_rng(0).permutation(corpus.rows)  # Eole shuffles only within a bucket
     for language, vocabulary in data.vocabularies.items():
-        lines = [
-            vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in corpus.rows
-        ]
+        lines = [vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in rows]
         counts = collections.Counter(piece for line in lines for piece in line)
         pieces = vocabulary.pieces(range(len(vocabulary)))[4:]  # Eole adds four of its own
         text = "".join(" ".join(line) + "\n" for line in lines)
@@ -47,7 +48,7 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
         "model": {
             "architecture": "custom",  # "rnn" would make the encoder one-way
             "hidden_size": 512,
-            "embeddings": {"word_vec_size": 256},
+            "embeddings": {"word_vec_size": 256, "position_encoding_type": None},
             "encoder": {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1},
             "decoder": {
                 "decoder_type": "rnn",

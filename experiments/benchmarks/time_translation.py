@@ -19,7 +19,8 @@ def uvmt_setups(folder: Path, beam: int) -> list[Translate]:
 
     uvmt_jax.tune_process()
     translator = uvmt_jax.Translator.load(folder)
-    return [functools.partial(translator.translate, source="es", target="en", beam=beam)]
+    translate = functools.partial(translator.translate, source="es", target="en", beam=beam)
+    return [translate] * len(EOLE_BATCHES)  # as many tries as Eole has
 
 
 def eole_setups(folder: Path, beam: int) -> list[Translate]:
