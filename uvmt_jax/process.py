@@ -1,6 +1,7 @@
 """Process-wide settings. The command line applies them; the library never does by itself."""
 
 import ctypes
+import gc
 import platform
 
 from uvmt_jax.data.cache import cache_folder
@@ -14,6 +15,7 @@ def tune_process() -> None:
 
     Call it before JAX's first computation.
     """
+    gc.set_threshold(100_000)  # importing, tracing and reading corpora make objects in bulk
     import jax
 
     if _GLIBC:

@@ -1,4 +1,4 @@
-"""Measure uvmt and Eole on the same data in one run. It takes about 15 minutes on two cores.
+"""Measure uvmt and Eole on the same data in one run. It takes about 20 minutes on two cores.
 
     python experiments/benchmarks/compare.py [--valid=dev.tsv --test=test.tsv]
 

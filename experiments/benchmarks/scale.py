@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-from absl import app, flags
+from absl import app, flags, logging
 
 from uvmt_jax import load_config, override, tune_process
 from uvmt_jax.data.prepare import locate_all
@@ -99,10 +99,10 @@ def corpus(folder: Path) -> None:
 
 def sweep(folder: Path) -> None:
     short = ["--config.train.steps=10", "--config.data.valid_size=10"]
-    logging = {"JAX_LOG_COMPILES": "1", "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    verbose = {"JAX_LOG_COMPILES": "1", "JAX_ENABLE_COMPILATION_CACHE": "false"}
     config = f"--config={EXPERIMENTS / 'sweep.toml'}"
     counts: list[int] = []
-    for _, _, line in lines_of("sweep", config, f"--workdir={folder}", *short, **logging):
+    for _, _, line in lines_of("sweep", config, f"--workdir={folder}", *short, **verbose):
         if line.startswith("Trial"):
             counts.append(0)
         elif counts and "Finished XLA compilation" in line and "search" not in line:
@@ -111,6 +111,7 @@ def sweep(folder: Path) -> None:
 
 
 def main(argv: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
     parts = {part.__name__: part for part in (memory, saving, corpus, sweep)}
     for name in argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:

@@ -2,13 +2,15 @@ import os
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.tiny import corpus_of, write_table
 from uvmt_jax import UserError
 from uvmt_jax.config import DataConfig
 from uvmt_jax.data import phrasebook
 from uvmt_jax.data.prepare import prepare
-from uvmt_jax.data.splits import sentence_hash
+from uvmt_jax.data.splits import sentence_hashes
 
 ROWS = phrasebook.rows(["en", "es", "fr"])[:400]
 
@@ -52,7 +54,12 @@ def test_a_test_sentence_leaves_every_corpus(tmp_path):
 
 @pytest.mark.parametrize(("a", "b"), [("काम", "कम"), ("ma'a", "maa"), ("sí", "si"), ("?", "!")])
 def test_marks_and_apostrophes_keep_sentences_apart(a, b):
-    assert sentence_hash(a) != sentence_hash(b)
+    assert len(set(sentence_hashes([a, b]))) == 2
+
+
+@given(st.lists(st.text(), max_size=5))
+def test_a_hash_does_not_depend_on_its_neighbours(sentences):
+    assert list(sentence_hashes(sentences)) == [sentence_hashes([s])[0] for s in sentences]
 
 
 def test_a_changed_file_is_not_served_from_the_cache(tmp_path):

@@ -122,7 +122,7 @@ def _store_text(cache: Cache, corpus: Corpus) -> Text:
             while chunk := list(itertools.islice(rows, CHUNK)):
                 complete = list(filter(all, chunk))
                 incomplete += len(chunk) - len(complete)
-                hashes.extend(map(splits.sentence_hash, itertools.chain.from_iterable(complete)))
+                hashes.frombytes(splits.sentence_hashes(itertools.chain(*complete)).tobytes())
                 for writer, column in zip(writers, zip(*complete, strict=True), strict=False):
                     encoded = list(map(str.encode, column))
                     writer.add(b"".join(encoded), map(len, encoded))

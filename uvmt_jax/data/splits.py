@@ -2,6 +2,7 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint64]
 # An apostrophe can be a letter (a glottal stop), and a mark can be a vowel: both count.
-IGNORED = regex.compile(r"[^\p{L}\p{M}\p{N}\p{S}']+")
+IGNORED = regex.compile(r"[^\p{L}\p{M}\p{N}\p{S}'\n]")
 QUOTES = regex.compile(r"^\W*'(.*)'\W*$")
 
 
@@ -21,24 +22,31 @@ class HeldOut(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def sentence_hash(sentence: str) -> int:
-    """64 bits that ignore case, spacing and punctuation. Stored with models: do not change it.
+def sentence_hashes(sentences: Iterable[str]) -> Hashes:
+    """64 bits each that ignore case, spacing and punctuation. Models store them: do not change it.
 
-    >>> sentence_hash("¿Dónde  está?") == sentence_hash("dónde está")
-    True
-    >>> sentence_hash("काम") == sentence_hash("कम")
-    False
+    The sentences are cleaned as one text, which is several times faster than one by one.
+
+    >>> len(set(sentence_hashes(["¿Dónde  está?", "dónde está", "'Dónde está.'"])))
+    1
+    >>> len(set(sentence_hashes(["काम", "कम"])))
+    2
     """
-    text = unicodedata.normalize("NFC", sentence.casefold()).replace("\u2019", "'")
-    if "'" in text:
-        text = QUOTES.sub(r"\1", text)
-    key = IGNORED.sub("", text.replace(" ", "")) or text  # each match costs more than a replace
-    return int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest())
+    text = "".join([sentence.replace("\n", " ") + "\n" for sentence in sentences])
+    text = unicodedata.normalize("NFC", text.casefold()).replace("\u2019", "'")
+    lines = [QUOTES.sub(r"\1", s) if s.count("'") > 1 else s for s in text.split("\n")[:-1]]
+    keys = "\n".join(lines)
+    for character in filter(IGNORED.match, set(keys)):
+        keys = keys.replace(character, "")
+    digests = [
+        hashlib.blake2b((key or line).encode(), digest_size=8).digest()
+        for key, line in zip(keys.split("\n"), lines, strict=False)
+    ]
+    return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
 
 
 def hashes_of(sets: list[HeldOut]) -> Hashes:
-    sentences = (sentence for held in sets for row in held.rows for sentence in row if sentence)
-    return np.unique(np.fromiter(map(sentence_hash, sentences), np.uint64))
+    return np.unique(sentence_hashes(s for held in sets for row in held.rows for s in row if s))
 
 
 def shares_sentence(rows: Hashes, held_out: Hashes) -> NDArray[np.bool_]:

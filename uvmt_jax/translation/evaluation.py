@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from uvmt_jax.data.splits import HeldOut, sentence_hash
+from uvmt_jax.data.splits import HeldOut, sentence_hashes
 from uvmt_jax.languages import Direction
 from uvmt_jax.translation.translator import Translator
 
@@ -50,8 +50,8 @@ def evaluate(
         outputs = translator.translate([case.source for case in cases], *direction, beam=beam)
         results[str(direction)] = scores = score(outputs, cases, direction.target)
         if translator.description.config.init:
-            hashes = [sentence_hash(case.source) for case in cases]
-            unseen = np.isin(np.array(hashes, np.uint64), translator.description.unseen)
+            hashes = sentence_hashes(case.source for case in cases)
+            unseen = np.isin(hashes, translator.description.unseen)
             scores["not_held_out_from_parent"] = int((~unseen).sum())
         if by_length:
             scores["by_length"] = _score_by_length(outputs, cases, direction)
