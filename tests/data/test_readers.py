@@ -30,6 +30,7 @@ def read(folder, files, **keys):
         CLEAN.replace("\t", "  \t "),
         CLEAN.replace("\n", "\tCC-BY 2.0\n"),
         CLEAN.replace('"Wait', '"""Wait"'),
+        "".join('"{}"\t"{}"\n'.format(en.replace('"', '""'), es) for en, es in ROWS),
         unicodedata.normalize("NFD", CLEAN),
         "EN\tES\n" + CLEAN,
         "My phrases\t\n\nEnglish\tSpanish\n" + CLEAN,
@@ -39,6 +40,10 @@ def read(folder, files, **keys):
 )
 def test_a_table_as_people_save_it_gives_the_clean_rows(tmp_path, text):
     assert read(tmp_path, {"a.tsv": text}) == ROWS
+
+
+def test_a_tab_within_quotes_is_text(tmp_path):
+    assert read(tmp_path, {"a.tsv": CLEAN + '"a\tb"\tc\n'}) == [*ROWS, ("a\tb", "c")]
 
 
 def test_gzipped_files(tmp_path):

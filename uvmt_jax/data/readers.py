@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import statistics
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -14,8 +15,11 @@ from uvmt_jax.errors import UserError
 
 Row = tuple[str, ...]
 HEAD = 20  # the rows at the top of a table in which its layout is judged
-# A spreadsheet wraps a cell in quotes and doubles those inside. Any other quote is text.
+# A spreadsheet wraps a cell in quotes and doubles those inside. Any other quote is text,
+# unless every cell of the table has them, or they hold a tab.
 ESCAPED = re.compile(r'"(?:[^"]*"")+[^"]*"')
+QUOTED = re.compile(r'"(?:[^"]*"")*[^"]*"')
+CELL = re.compile(rf"({QUOTED.pattern}|[^\t]*)\t")
 
 
 def read_rows(corpus: Corpus) -> Iterator[Row]:
@@ -60,7 +64,13 @@ def _read_table(files: list[TextFile], corpus: Corpus) -> Iterator[Sequence[str]
     head = list(itertools.islice(rows, HEAD))
     start, columns = _layout([cells for _, cells in head], corpus.languages, str(file))
     needed = 1 + max(columns[corpus.languages.index(code)] for code in corpus.languages)
+    sample = [cells for _, cells in head[start:]]
+    usual = statistics.mode(map(len, sample)) if sample else 0
+    filled = [cell for cells in sample for cell in cells if cell.strip()]
+    quoted = QUOTED if len(sample) > 1 and all(map(QUOTED.fullmatch, filled)) else ESCAPED
     for number, cells in itertools.chain(head[start:], rows):
+        if len(cells) > usual and len(joined := CELL.findall("\t".join(cells) + "\t")) == usual:
+            cells = [_unescape(cell, QUOTED) if "\t" in cell else cell for cell in joined]
         if len(cells) < needed:
             raise UserError(
                 f"{file}, line {number}: expected {needed} tab-separated columns "
@@ -69,7 +79,7 @@ def _read_table(files: list[TextFile], corpus: Corpus) -> Iterator[Sequence[str]
                 * (number == head[0][0])
             )
         cells += [""] * (max(columns) + 1 - len(cells))
-        yield [_unescape(cells[column]) for column in columns]
+        yield [_unescape(cells[column], quoted) for column in columns]
 
 
 def _layout(head: list[list[str]], languages: Sequence[str], name: str) -> tuple[int, list[int]]:
@@ -89,5 +99,5 @@ def _layout(head: list[list[str]], languages: Sequence[str], name: str) -> tuple
     return 0, list(range(len(languages)))
 
 
-def _unescape(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if '""' in cell and ESCAPED.fullmatch(cell) else cell
+def _unescape(cell: str, quoted: re.Pattern[str]) -> str:
+    return cell[1:-1].replace('""', '"') if '"' in cell and quoted.fullmatch(cell) else cell
