@@ -76,9 +76,9 @@ def plot_sweep(
     labels = [", ".join(str(value)[:30] for value in settings.values()) for settings, *_ in groups]
     ranking.set_yticks(range(len(groups)), labels, parse_math=False)
     ranking.set_title(", ".join(groups[0][0]), wrap=True)
-    ranking.invert_yaxis()
+    ranking.set_ylim(len(groups) - 0.5, -0.5)
     ranking.set_xlabel(f"best validation {metric} (hollow: not trained to the end)")
-    progress.set(xlabel="share of the run", ylabel=f"validation {metric}")
+    progress.set(xlim=(0, 1.05), xlabel="share of the run", ylabel=f"validation {metric}")
     for axes in (ranking, progress):
         axes.grid(alpha=0.3)
     _save(figure, output)

@@ -104,8 +104,8 @@ def _gather(shards: Any) -> Any:
     leaves, structure = jax.tree.flatten(shards)
     flat, unravel = ravel_pytree([x for x in leaves if x.ndim])
     gathered = iter(jax.vmap(unravel)(lax.all_gather(flat, AXIS)))
-    return structure.unflatten(
-        next(gathered).reshape(-1, *x.shape[1:]) if x.ndim else x for x in leaves
+    return jax.tree.unflatten(
+        structure, [next(gathered).reshape(-1, *x.shape[1:]) if x.ndim else x for x in leaves]
     )
 
 

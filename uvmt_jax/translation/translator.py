@@ -18,9 +18,10 @@ from uvmt_jax.languages import Direction, find_direction
 from uvmt_jax.models.universal import ROLES
 from uvmt_jax.models.weights import Params, Parts, pad
 from uvmt_jax.runs.model import Description, open_model
-from uvmt_jax.search.beam import Hypotheses
 from uvmt_jax.tokens import END, PAD
 from uvmt_jax.translation import batching, decoding
+
+Found = tuple[list[list[int]], list[float], list[bool]]  # one sentence's `Hypotheses`, as lists
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,13 +112,13 @@ class Translator:
 
     def _search(
         self, sources: list[list[int]], direction: Direction, n: int, beam: int
-    ) -> list[Hypotheses]:
+    ) -> list[Found]:
         """The raw hypotheses of each source, in order."""
         devices, config = jax.local_devices(), self.description.config
         ratios = self.description.length_ratios
         highest = max(ratios.values())  # sizes the output, so that directions share their programs
 
-        def run(batch: batching.Batch, device: Any) -> Hypotheses:
+        def run(batch: batching.Batch, device: Any) -> list[Any]:
             limits = batching.output_limit((batch.tokens != PAD).sum(axis=1), ratios[direction])
             found = decoding.search(
                 self._model,
@@ -130,13 +131,13 @@ class Translator:
                 beam=beam,
                 length=int(batching.output_limit(batch.tokens.shape[1], highest)),
             )
-            return Hypotheses(*(np.asarray(x)[:, : 1 if n == 1 else None].tolist() for x in found))
+            return [np.asarray(x)[:, : 1 if n == 1 else None].tolist() for x in found]
 
         results: list[Any] = [None] * len(sources)
         batches = batching.batches(sources, config.data.max_length, len(devices))
         for batch, found in zip(batches, batching.overlapped(run, batches, devices), strict=True):
             for index, *hypotheses in zip(batch.indices, *found, strict=False):
-                results[index] = Hypotheses(*hypotheses)
+                results[index] = tuple(hypotheses)
         return results
 
 
@@ -159,7 +160,7 @@ def _cut(ids: list[int], vocabulary: Vocabulary, longest: int) -> list[list[int]
     return parts
 
 
-def _distinct(found: Hypotheses, vocabulary: Vocabulary, n: int) -> list[Translation]:
+def _distinct(found: Found, vocabulary: Vocabulary, n: int) -> list[Translation]:
     translations: dict[str, Translation] = {}
     for row, score, finished in zip(*found, strict=True):
         tokens = tuple(row[: row.index(PAD)] if PAD in row else row)
