@@ -156,6 +156,7 @@ class Run:
     def _report(self, request: int) -> list[Record]:
         """Log, validate and save, as far as each is due."""
         c, progress, records = self.config, self.progress, []
+        release_memory()  # or the heap's holes would add up
         if self._is_due(c.train.log_every):
             epoch = round(progress.step / self.plan.batches.per_epoch, 3)
             rate = learning_rate(c.train, progress.step - 1)
@@ -174,7 +175,6 @@ class Run:
         return records
 
     def _validate(self) -> list[Record]:
-        release_memory()
         weights = trim(devices.to_host(params_of(self.state)), self._sizes)
         translator = SharedTranslator(self.plan.description, weights)
         beam = self.config.validation.beam
