@@ -82,17 +82,14 @@ def _check_all_see(place: Place) -> None:
 
 def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> Plan:
     folder = workspace.path
-    if resumes := has_trained(folder):
-        earlier: Description | None = load_description(folder)
-    else:
-        earlier = parent_of(config)
-    if resumes and earlier:
-        refuse_changes(folder, earlier.config, config)
-    plan = _plan(config, place, workspace, cache, earlier)
-    if not resumes:
-        save_description(folder, plan.description, "run")
-        save_splits(folder, plan.data.valid, plan.data.test)
-        workspace.publish()
+    if has_trained(folder):
+        stored = load_description(folder)
+        refuse_changes(folder, stored.config, config)
+        return _plan(config, place, workspace, cache, stored)
+    plan = _plan(config, place, workspace, cache, parent_of(config))
+    save_description(folder, plan.description, "run")
+    save_splits(folder, plan.data.valid, plan.data.test)
+    workspace.publish()
     return plan
 
 
