@@ -25,8 +25,6 @@ class HeldOut(NamedTuple):
 def sentence_hashes(sentences: Iterable[str]) -> Hashes:
     """64 bits each that ignore case, spacing and punctuation. Models store them: do not change it.
 
-    The sentences are cleaned as one text, which is several times faster than one by one.
-
     >>> len(set(sentence_hashes(["¿Dónde  está?", "dónde está", "'Dónde está.'"])))
     1
     >>> len(set(sentence_hashes(["काम", "कम"])))
