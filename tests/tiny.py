@@ -8,7 +8,7 @@ import numpy as np
 
 from uvmt_jax import load_config, load_sweep, override
 from uvmt_jax.config import Corpus, ModelConfig
-from uvmt_jax.data.sources import locate
+from uvmt_jax.data.readers import locate, read_rows
 from uvmt_jax.runs.metrics import read_metrics
 from uvmt_jax.tokens import END, PAD
 from uvmt_jax.training.run import open_run
@@ -48,6 +48,13 @@ def losses(folder):
 
 def corpus_of(*paths, languages=("en", "es"), **keys):
     return locate(Corpus(tuple(map(str, paths)), languages, **keys))
+
+
+def read_files(folder, files, **keys):
+    """Write text or bytes under these names, and read them as one corpus."""
+    for name, content in files.items():
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [row for _, row in read_rows(corpus_of(*(folder / name for name in files), **keys))]
 
 
 def write_table(path, rows):

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import canonical
+from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
 BUILTIN = "builtin:phrasebook"
-MAX_BEAM = 100
 
 
 class Range(NamedTuple):
@@ -33,13 +33,17 @@ class Corpus:
     url: tuple[str, ...] = ()
     sha256: tuple[str, ...] = ()
     encoding: str = "utf-8"
+    columns: tuple[str, ...] = ()
+    sheet: str = ""
 
     def __post_init__(self) -> None:
         given = self.languages or (("en", "es", "fr") if self.path == (BUILTIN,) else ())
         object.__setattr__(self, "languages", tuple(map(canonical, given)))
-        if len(set(self.languages)) < 2:
+        if len(set(self.languages)) == 1:
             raise UserError(f"{self.name} needs two or more languages, as in --languages=en,es.")
-        if len(self.path) not in (1, len(self.languages)):
+        if self.languages and len(self.columns) not in (0, len(self.languages)):
+            raise UserError(f"{self.name}: name one column for each of its languages.")
+        if not self.path or (self.languages and len(self.path) not in (1, len(self.languages))):
             raise UserError(f"{self.name}: give one file, or one for each of its languages.")
         if any(len(values) not in (0, len(self.path)) for values in (self.url, self.sha256)):
             raise UserError(f"{self.name}: url and sha256 need one value for each path.")
@@ -58,12 +62,9 @@ class DataConfig:
     test_size: Count = 2000
     vocabulary: Annotated[int, Range(1, 1_000_000)] = 4000
     subwords: Literal["bpe", "unigram"] = "bpe"
-    max_length: Annotated[int, Range(4, 1024)] = 128
-
-    def __post_init__(self) -> None:
-        for corpus in self.train:
-            if len(set(corpus.languages)) < len(corpus.languages):
-                raise UserError(f"{corpus.name}: only held-out corpora may repeat a language.")
+    max_length: Annotated[int, Range(4, MAX_TOKENS)] = 128
+    max_ratio: Amount = 3.0
+    deduplicate: bool = True
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -110,6 +111,8 @@ class TrainConfig:
     weight_decay: Amount = 0.15
     clip_norm: Amount = 2.0
     label_smoothing: Fraction = 0.1
+    placeholders: Fraction = 0.12
+    noise: Fraction = 0.1
     log_every: Positive = 50
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import tomllib
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -121,6 +122,8 @@ def convert(value: Any, kind: Any, key: str) -> Any:
         if value not in arguments:
             raise UserError(f"{key} cannot be {value!r}. {nearest(str(value), arguments)}")
         return value
+    if type(value) is int and re.search(r"\.(sheet|columns\[\d+\])$", key):  # a name or a number
+        return str(value)
     if type(value) is not kind and not (kind is float and type(value) is int):
         raise UserError(f"{key} must be {KINDS[kind]}, not {value!r}.")
     return kind(value)

@@ -81,7 +81,7 @@ def saving(folder: Path) -> None:
 def corpus(folder: Path) -> None:
     """Real pairs, each made distinct by a number on both sides."""
     (source,) = locate_all(load_config(SPA_ENG).data).train
-    rows, choose = list(read_rows(source)), random.Random(0).choice
+    rows, choose = [row for _, row in read_rows(source)], random.Random(0).choice
     for count in PAIRS.value:
         with (folder / f"{count}.tsv").open("w", encoding="utf-8") as file:
             file.writelines("{1} {0}\t{2} {0}\n".format(i, *choose(rows)) for i in range(count))

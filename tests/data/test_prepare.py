@@ -9,6 +9,7 @@ from tests.tiny import corpus_of, write_table
 from uvmt_jax import UserError
 from uvmt_jax.config import DataConfig
 from uvmt_jax.data import phrasebook
+from uvmt_jax.data.cleaning import Fate, dropped_rows
 from uvmt_jax.data.prepare import prepare
 from uvmt_jax.data.splits import sentence_hashes
 
@@ -48,7 +49,10 @@ def test_a_test_sentence_leaves_every_corpus(tmp_path):
         valid_size=0,
     )
     data = prepare(config)
-    assert [(c.held_out, c.text.incomplete) for c in data.train] == [(1, 1), (1, 0)]
+    assert [list(c.fates[c.fates > 0]) for c in data.train] == [
+        [Fate.HELD_OUT, Fate.EMPTY],
+        [Fate.HELD_OUT],
+    ]
     assert trained_on(data.train[1]) == french[1:]
 
 
@@ -72,6 +76,25 @@ def test_dropping_most_rows_for_length_is_refused(tmp_path):
     config = DataConfig(train=(corpus_of(write_table(tmp_path / "a", ROWS)),), max_length=4)
     with pytest.raises(UserError, match=r"longer than data\.max_length = 4"):
         prepare(config)
+
+
+def test_each_dropped_row_has_its_reason_and_line(tmp_path):
+    rows = [(en, es * 3) for en, es, _ in ROWS[:30]]  # threefold throughout
+    rows += [("Work.", "काम"), ("Work.", "कम"), rows[0], ("", ""), ("Alone.", "")]
+    rows += [("Yes.", "Sí, " * 60), ("a b " * 70, "c d " * 200)]
+    config = DataConfig(
+        train=(corpus_of(write_table(tmp_path / "a", rows)),), valid_size=0, test_size=0
+    )
+    (corpus,) = prepare(config).train
+    found = {row["line"]: row["reason"] for row in dropped_rows(corpus.text, corpus.fates)}
+    assert found == {33: "duplicate", 35: "empty", 36: "ratio", 37: "too_long"}
+
+
+def test_a_file_of_duplicates_is_refused_unless_they_are_wanted(tmp_path):
+    corpus = corpus_of(write_table(tmp_path / "a", ROWS[:5] * 3))
+    with pytest.raises(UserError, match=r"most of its 15 rows.*\n10 \(from line 6\): a duplicate"):
+        prepare(DataConfig(train=(corpus,)))
+    assert len(prepare(DataConfig(train=(corpus,), deduplicate=False)).train[0].rows) == 15
 
 
 def test_the_phrasebook_agrees_orders_negates_and_asks():

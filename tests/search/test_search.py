@@ -15,24 +15,25 @@ from uvmt_jax.search import slots
 from uvmt_jax.search.extensions import best_extensions
 from uvmt_jax.tokens import END, PAD
 
-WORDS, SIZE, LENGTH = (3, 4, 5), 6, 4
+WORDS, SIZE, LENGTH = (15, 16, 17), 18, 4
 LIMITS = np.array([4, 3, 4, 2, 4, 0], np.int32)
 SEED, ALPHA = st.integers(0, 2**20), st.sampled_from([0.0, 0.6, 2.0])
 
 
-def chains(seed):
+def chains(seed, words=WORDS):
     """Log-probabilities as [sentence, token before the last, last token, next token]."""
     logits = np.random.default_rng(seed).normal(0, 1.5, (len(LIMITS), SIZE, SIZE, SIZE))
-    logits[..., :END] = -1e9
+    logits[..., [token for token in range(SIZE) if token not in (END, *words)]] = -1e9
+    logits[:, END, END, END] = -1e9
     return (logits - np.log(np.exp(logits).sum(-1, keepdims=True))).astype(np.float32)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def search(width, chain, limits, alpha, wanted=1):
+def search(width, chain, limits, alpha, wanted=1, placeholders=0):
     def step(chains, before, last):
         return chains[jnp.arange(len(chains)), before.reshape(last.shape), last], last.ravel()
 
-    problem = slots.Problem(step, chain, jnp.array([END]), limits)
+    problem = slots.Problem(step, chain, jnp.array([END]), limits, limits * 0 + placeholders)
     return slots.search(problem, width, min(2, len(limits)), LENGTH, alpha, wanted)
 
 
@@ -51,7 +52,7 @@ def test_a_wide_beam_equals_brute_force(seed, alpha):
     chain = chains(seed)
     found = jax.device_get(search(len(WORDS) ** (LENGTH - 1) * 2, chain, LIMITS, alpha, 5))
     for row, limit in enumerate(LIMITS[:-1]):
-        paths = [[*p, END] for n in range(limit) for p in itertools.product(WORDS, repeat=n)]
+        paths = [[*p, END] for n in range(1, limit) for p in itertools.product(WORDS, repeat=n)]
         best = sorted(paths, key=lambda path: -score(chain[row], path, limit, alpha))[:5]
         assert [unpadded(tokens) for tokens in found.tokens[row, : len(best)]] == best
         scores = np.array([score(chain[row], path, limit, alpha) for path in best])
@@ -84,6 +85,14 @@ def test_a_beam_that_never_ends_gives_its_best_unfinished_path():
     found = jax.device_get(search(2, chain, LIMITS, 1.0))
     assert len(unpadded(found.tokens[1, 0])) == LIMITS[1]
     assert not found.finished[1, 0]
+
+
+@given(SEED)
+def test_the_sources_placeholders_are_used_once_at_most_and_no_others(seed):
+    chain = chains(seed, (3, 4, 5, *WORDS))
+    found = jax.device_get(search(2, chain, LIMITS, 1.0, 4, 1 << 3 | 1 << 5))
+    tokens = found.tokens[found.scores > -1e3]
+    assert [(tokens == token).sum(-1).max() for token in (3, 4, 5)] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("count", [1, 10])

@@ -5,8 +5,7 @@ import pytest
 
 from tests.tiny import assert_identical, corpus_of, losses, take_steps, tiny_config, write_table
 from uvmt_jax import Translator, UserError, train
-from uvmt_jax.data import phrasebook
-from uvmt_jax.data import prepare as preparation
+from uvmt_jax.data import phrasebook, texts
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.errors import InUse
 from uvmt_jax.runs.model import open_model
@@ -65,7 +64,7 @@ def test_a_corpus_is_prepared_once_for_all_machines(bucket, tmp_path, monkeypatc
     data = dataclasses.replace(CONFIG.data, train=(corpus_of(f"{bucket}/a.tsv"),))
     first = preparation.prepare(data, Cache(place / "prepared"))
     monkeypatch.setenv("UVMT_CACHE", str(tmp_path / "another machine"))
-    monkeypatch.delattr(preparation, "read_rows")
+    monkeypatch.delattr(texts, "read_rows")
     monkeypatch.delattr(preparation.Vocabulary, "encode")
     second = preparation.prepare(data, Cache(place / "prepared"))
     assert second.train[0].text.rows(range(200)) == rows

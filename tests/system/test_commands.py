@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.system.command import UVMT, training, uvmt
+from tests.system.command import UVMT, started, training, uvmt
 from tests.tiny import TINY, write_table
 from uvmt_jax.data import phrasebook
 from uvmt_jax.main import run
@@ -34,6 +34,33 @@ def test_translate_filters_a_stream_in_any_locale_and_writes_nothing(run_copy):
     done = uvmt("translate", *flags, input=f"\ufeff{ENGLISH}\r\n\n{ENGLISH}", env=locale)
     assert (done.stdout, done.stderr) == (f"{SPANISH}\n\n{SPANISH}\n", "")
     assert {path: path.stat().st_mtime_ns for path in run_copy.rglob("*")} == before
+
+
+def test_translate_answers_a_slow_pipe_and_ends_quietly_when_its_reader_does(trained):
+    with started("translate", f"--model={trained}", *ES_EN, stdin=subprocess.PIPE) as process:
+        for _ in range(2):
+            print(SPANISH, file=process.stdin, flush=True)
+            assert process.stdout.readline() == f"{ENGLISH}\n"
+        process.stdout.close()
+        print(SPANISH, file=process.stdin, flush=True)
+        assert (process.wait(30), process.stderr.read()) == (141, "")
+
+
+def test_a_glossary_and_alignments(cli, trained, tmp_path):
+    (tmp_path / "terms.csv").write_text("English;Spanish\nwork bench;Mesa\n")
+    flags = [f"--model={trained}", *ES_EN, "--glossary=terms.csv", "--format=json"]
+    result = json.loads(cli("translate", *flags, "Veo la mesa."))
+    assert (result["text"], result["appended"]) == ("I see the work bench.", 0)
+    assert [target for source, target in result["alignment"] if source == 2][-2:] == [3, 4]
+
+
+def test_score_tells_a_translation_from_a_mismatch(cli, trained, tmp_path):
+    rows = [("es", "en"), (SPANISH, ENGLISH), (SPANISH, "I see a car."), (SPANISH, "")]
+    write_table(tmp_path / "a.tsv", rows)
+    lines = cli("score", f"--model={trained}", "--data=a.tsv").splitlines()
+    good, bad, empty = (float(line.split("\t")[0]) for line in lines)
+    assert 0 > good > bad + 5 > empty == -float("inf")
+    assert lines[1].split("\t")[2:] == ["3", *rows[2]]
 
 
 def test_export_then_translate_text_and_files(cli, trained, tmp_path):
@@ -73,9 +100,12 @@ def test_prepare_reports_on_several_corpora(cli, tmp_path):
         write_table(tmp_path / f"b.{code}", [[row[side]] for row in rows[100:200]])
     data = ["--data=a.tsv", "--languages=en,es-LA", "--data=b.en,b.fr", "--languages=EN,fr"]
     report = cli("prepare", *data)
-    for fact in ("read 101 rows", "1 skipped: a side is empty", "10 rows for validation"):
+    for fact in ("read 101 rows", "1 dropped: a side is empty", "10 rows for validation"):
         assert fact in report
     assert [report.count(f"  {code}: ") for code in ("en", "es-LA", "fr")] == [6, 3, 3]
+    assert '"line": 101, "reason": "empty"' in (tmp_path / "runs/a/dropped.jsonl").read_text(
+        "utf-8"
+    )
     assert (tmp_path / "runs" / "a" / "vocabularies" / "es-LA.model").exists()
 
 

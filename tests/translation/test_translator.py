@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -39,14 +41,55 @@ def test_lines_without_words_come_back_in_their_places(translator):
 
 
 @given(lines=st.lists(st.text(max_size=30), max_size=4))
-def test_any_line_gives_one_line(translator, lines):
+def test_any_text_keeps_its_lines(translator, lines):
     outputs = translator.translate(lines, "es", "en", beam=1)
-    assert [len(output.splitlines()) for output in outputs] == [bool(s.strip()) for s in lines]
+    for line, output in zip(lines, outputs, strict=True):
+        assert len(output.splitlines()) == (len(line.splitlines()) if line.strip() else 0)
 
 
 def test_a_long_line_is_translated_to_its_end(translator):
     (output,) = translator.translate([" ".join([SENTENCE] * 20 + ["Veo una mesa."])], "es", "en")
     assert output == " ".join([TRANSLATION] * 20 + ["I see a table."])
+
+
+def test_five_thousand_words_without_punctuation_lose_nothing(translator):
+    line = " ".join(f"ella no ve el coche {n}" for n in range(800))
+    first, long, last = translator.translate([SENTENCE, line, SENTENCE], "es", "en", 1)
+    assert first == last == TRANSLATION
+    assert sorted(map(int, re.findall(r"\d+", long))) == list(range(800))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f" - {SENTENCE}  😆\t{SENTENCE}\n", f" - {TRANSLATION}  😆\t{TRANSLATION}\n"),
+        (SENTENCE.upper(), TRANSLATION.upper()),
+        ("ella no ve el coche blanco", "she does not see the white car"),
+        ("Donde esta la mesa?", "Where is the table?"),
+        ("Ella no ve el {thing}.", "She does not see the {thing}."),
+    ],
+)
+def test_text_as_people_type_it(translator, text, expected):
+    assert translator.translate([text], "es", "en") == [expected]
+
+
+@pytest.mark.parametrize("beam", [1, 5])
+def test_every_span_and_term_comes_through_once(translator, beam):
+    spans = ["417,63 €", "https://a.org/?q=1", "ana@b.es", "10² m³", "%s", "Ingrid Okonkwo", "東京"]
+    line = "Veo " + " y ".join(spans) + " y la mesa roja."
+    (output,) = translator.translate([line], "es", "en", beam, glossary={"mesa roja": "RedDesk"})
+    assert [output.count(span) for span in (*spans, "RedDesk")] == [1] * 8
+
+
+def test_scores_agree_with_search(translator):
+    ((found,),) = translator.nbest([SENTENCE], "es", "en", 1)
+    ((total, tokens),) = translator.score([(SENTENCE, found.text)], "es", "en")
+    assert total / ((5 + tokens) / 6) == pytest.approx(found.score, abs=0.05)
+
+
+def test_nbest_of_a_paragraph_is_distinct(translator):
+    (five,) = translator.nbest([f"{SENTENCE} Veo una mesa."], "es", "en", 5)
+    assert len({result.text for result in five}) == 5
 
 
 def test_nbest_is_distinct_ranked_and_opens_with_the_best(translator):
@@ -71,7 +114,7 @@ def test_a_model_that_never_or_at_once_ends_still_gives_text(trained, beam, bias
 
 def test_attention_is_a_distribution_over_the_source(translator):
     source, target, weights = translator.align(SENTENCE, "es", "en")
-    assert "".join(target).replace("\u2581", " ").strip() == TRANSLATION + "</s>"
+    assert "".join(target).replace("\u2581", " ").strip() == TRANSLATION.lower() + "</s>"
     assert weights.shape == (len(target), len(source))
     np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
 

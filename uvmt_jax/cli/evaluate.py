@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.cli.settings import corpora, refuse_unused
 from uvmt_jax.data.prepare import read_held_out
-from uvmt_jax.data.sources import locate
+from uvmt_jax.data.readers import locate
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import check_known
 from uvmt_jax.runs.folder import load_test_split
@@ -20,7 +20,8 @@ def main(arguments: Arguments) -> None:
     refuse_unused(arguments, bool(given.data))
     translator = Translator.load(given.model)
     if given.data:
-        sets = [read_held_out(locate(corpus)) for corpus in corpora(given.data, arguments, ())]
+        named = corpora(given.data, arguments, ())
+        sets = [read_held_out(locate(corpus, translator.languages)) for corpus in named]
         for held_out in sets:
             check_known(held_out.languages, translator.languages)
     elif not (sets := load_test_split(place_of(given.model))):

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
-from uvmt_jax.config import MAX_BEAM
 from uvmt_jax.errors import UserError, nearest
+from uvmt_jax.limits import MAX_BEAM
 
 
 class Command(NamedTuple):
@@ -31,10 +31,12 @@ FORMAT = functools.partial(flags.DEFINE_enum, enum_values=["text", "json"])
 FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "config": (TEXT, "A TOML file of settings. --config.SECTION.KEY=VALUE overrides any of them."),
     "workdir": (TEXT, "A folder, or gs://. Default: runs/ and the config's or the corpus's name."),
-    "data": (MANY, "A tab-separated file, or line-aligned files as a.en,a.es. May be repeated."),
+    "data": (MANY, "CSV, TSV, .xlsx, TMX, JSON Lines, or files as a.en,a.es. May be repeated."),
     "valid": (MANY, "Validation data, in the same forms. Default: held out of --data."),
     "test": (MANY, "Test data, in the same forms. Default: held out of --data."),
-    "languages": (MANY, "The language of each column or file, as en,es. Once, or once a corpus."),
+    "languages": (MANY, "As en,es, where the files do not name them. Once, or once a corpus."),
+    "columns": (MANY, "The column of each language, by heading or from 1. Once, or once a corpus."),
+    "sheet": (MANY, "A workbook's sheet, by name or from 1. Once, or once a corpus."),
     "encoding": (TEXT, "The encoding of the files named here. Default: utf-8."),
     "init": (TEXT, "A run or a model to start from, in place of random weights."),
     "distributed": (SWITCH, "Train on all the hosts of a TPU slice or a Slurm job."),
@@ -47,11 +49,13 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "target": (TEXT, "The language to translate into."),
     "beam": (COUNT, "The beam's width; 1 is greedy. Default: the model's search.beam."),
     "nbest": (COUNT, "How many different translations to give for each line. Default: 1."),
+    "glossary": (TEXT, "A table of terms, and the translation that each must get."),
     "format": (FORMAT, "text or json. Default: text."),
-    "input": (TEXT, "A file to translate, one sentence a line. Default: TEXT, or standard input."),
+    "input": (TEXT, "A file to translate, line by line. Default: TEXT, or standard input."),
     "output": (TEXT, "Where to write the result."),
 }
-RUN = ("config", "workdir", "data", "valid", "test", "languages", "encoding", "init")
+CORPUS = ("languages", "columns", "sheet", "encoding")
+RUN = ("config", "workdir", "data", "valid", "test", *CORPUS, "init")
 HOSTS = ("distributed", "coordinator", "hosts", "host")
 PAIR = ("model", "source", "target")
 COMMANDS = {
@@ -62,14 +66,19 @@ COMMANDS = {
     "sweep": Command("Train and rank the trials of a config's [sweep] table.", RUN, ("config",)),
     "translate": Command(
         "Translate each TEXT, or each line of a file or of standard input.",
-        (*PAIR, "beam", "nbest", "format", "input", "output", "encoding"),
+        (*PAIR, "beam", "nbest", "glossary", "format", "input", "output", "encoding"),
         required=PAIR,
         takes_text=True,
     ),
     "evaluate": Command(
         "Score a model on its test data, or on --data.",
-        ("model", "data", "languages", "encoding", "beam", "format"),
+        ("model", "data", *CORPUS, "beam", "format"),
         required=("model",),
+    ),
+    "score": Command(
+        "Give each pair of a corpus its log-probability.",
+        (*PAIR, "data", *CORPUS, "format", "output"),
+        required=("model", "data"),
     ),
     "plot": Command(
         "Draw a run's curves, or the attention heat map of a TEXT.",

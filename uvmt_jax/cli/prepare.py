@@ -7,23 +7,25 @@ import numpy as np
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.cli.settings import run_settings
 from uvmt_jax.config import BUILTIN
+from uvmt_jax.data.cleaning import Fate
 from uvmt_jax.data.prepare import Prepared
+from uvmt_jax.runs.folder import DROPPED
 from uvmt_jax.training.plan import open_plan
 
 
 def main(arguments: Arguments) -> None:
     with open_plan(*run_settings(arguments)) as plan:
         print("\n".join(describe(plan.data)))
+        print(f"The dropped rows are in {plan.place / DROPPED}, with their line numbers.")
 
 
 def describe(data: Prepared) -> Iterator[str]:
     """What was read, skipped and split, with samples that show a column in the wrong language."""
-    for text, _, rows, held_out, too_long in data.train:
+    for text, _, fates, rows, _ in data.train:
         label = text.corpus.name + " (synthetic)" * (text.corpus.path == (BUILTIN,))
-        yield f"{label}: read {len(text.hashes) + text.incomplete:,} rows"
-        yield f"  {text.incomplete:>9,} skipped: a side is empty"
-        yield f"  {too_long:>9,} skipped: longer than {data.config.max_length} tokens"
-        yield f"  {held_out:>9,} removed: held out, or sharing a sentence with held-out data"
+        yield f"{label}: read {len(fates):,} rows"
+        for fate in list(Fate)[1:]:
+            yield f"  {np.count_nonzero(fates == fate):>9,} dropped: {fate.explain(data.config)}"
         yield f"  {len(rows):>9,} to train on, such as"
         for row in text.rows(rows[np.unique(np.arange(1, 4) * len(rows) // 4)]):
             yield ""

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from uvmt_jax.cli.flags import Arguments
+from uvmt_jax.cli.flags import CORPUS, Arguments
 from uvmt_jax.config import Config, Corpus
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import data_folder
@@ -45,23 +45,30 @@ def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
 
 def corpora(names: Sequence[str], arguments: Arguments, usual: Sequence[str]) -> tuple[Corpus, ...]:
     """The corpora that a repeatable flag names, in `--languages` or else the `usual` ones."""
-    lists = [tuple(value.split(",")) for value in arguments.flags.languages or []]
-    if len(lists) not in (0, 1, len(names)):
-        raise UserError(f"Give --languages once, or once for each of: {', '.join(names)}.")
-    if len(lists) < len(names):
-        lists = [lists[0] if lists else tuple(usual)] * len(names)
+
+    def for_each(flag: str) -> list[str]:
+        values = arguments.flags[flag].value or [""]
+        if len(values) not in (1, len(names)):
+            raise UserError(f"Give --{flag} once, or once for each of: {', '.join(names)}.")
+        return values * (len(names) // len(values))
+
+    def listed(value: str) -> tuple[str, ...]:
+        return tuple(part.strip() for part in value.split(",")) if value else ()
+
     encoding = arguments.flags.encoding or "utf-8"
     return tuple(
-        Corpus(_paths(name), languages, encoding=encoding)
-        for name, languages in zip(names, lists, strict=True)
+        Corpus(
+            _paths(name), listed(codes) or tuple(usual), (), (), encoding, listed(columns), sheet
+        )
+        for name, codes, columns, sheet in zip(
+            names, *map(for_each, ("languages", "columns", "sheet")), strict=True
+        )
     )
 
 
 def refuse_unused(arguments: Arguments, names_files: bool) -> None:
-    if not names_files and (arguments.flags.languages or arguments.flags.encoding):
-        raise UserError(
-            "--languages and --encoding describe the files of --data, which is missing."
-        )
+    if not names_files and (given := [flag for flag in CORPUS if arguments.flags[flag].value]):
+        raise UserError(f"--{given[0]} describes the files of --data, which is missing.")
 
 
 def _stored_config(name: str) -> Config:
@@ -72,11 +79,11 @@ def _stored_config(name: str) -> Config:
 def _paths(name: str) -> tuple[str, ...]:
     if name.startswith("builtin:"):
         return (name,)
-    parts = [name] if _find(name).exists() else name.split(",")
-    return tuple(part if is_bucket(part) else str(_find(part)) for part in parts)
+    parts = [name] if find_file(name).exists() else name.split(",")
+    return tuple(part if is_bucket(part) else str(find_file(part)) for part in parts)
 
 
-def _find(name: str) -> Path:
+def find_file(name: str) -> Path:
     """A relative path is looked up in the working folder, and then in the data folder."""
     places = [folder / Path(name).expanduser() for folder in (Path.cwd(), data_folder())]
     return next((place for place in places if place.exists()), places[0])

@@ -1,22 +1,21 @@
 """`uvmt translate`."""
 
-import contextlib
-import itertools
 import json
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterable
 
 from uvmt_jax.cli.flags import Arguments
-from uvmt_jax.data.lines import TextFile, decode_lines, read_lines
+from uvmt_jax.cli.settings import find_file
+from uvmt_jax.cli.streams import Arrivals, open_output, standard_input
+from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.model import model_files
-from uvmt_jax.storage.files import replacing
+from uvmt_jax.formats.files import files_in
+from uvmt_jax.formats.lines import decode_lines, read_lines
+from uvmt_jax.languages import find_direction
 from uvmt_jax.storage.places import local_path
+from uvmt_jax.text.characters import LINE_BREAK
+from uvmt_jax.text.glossary import Glossary
 from uvmt_jax.translation.translator import Translation, Translator
-
-CHUNK = 10_000  # lines held at once
 
 
 def main(arguments: Arguments) -> None:
@@ -24,53 +23,44 @@ def main(arguments: Arguments) -> None:
     if arguments.texts and (given.input or given.encoding):
         raise UserError("--input and --encoding are for a file, and do not go with TEXT.")
     translator = Translator.load(given.model)
+    direction = find_direction(given.source, given.target, translator.directions)
+    terms = str(find_file(given.glossary)) if given.glossary else ""
+    glossary = Glossary(read_terms(terms, direction)) if terms else None
+    as_json, n = given.format == "json", given.nbest or 1
 
     def translate(lines: list[str]) -> list[list[Translation]]:
-        return translator.nbest(lines, given.source, given.target, given.nbest or 1, given.beam)
+        return translator.nbest(lines, *direction, n, given.beam, glossary, alignments=as_json)
 
     translate([])  # checks the flags, before anyone types a line
-    lines, unfinished = _lines(arguments), 0
-    size = 1 if not (given.input or arguments.texts) and sys.stdin.isatty() else CHUNK
-    with _output(arguments) as output:
-        while chunk := list(itertools.islice(lines, size)):
+    unfinished, render = 0, _as_json if as_json else _as_text
+    with open_output(given.output, given.model, [given.input or "/dev/stdin", terms]) as output:
+        for chunk in _chunks(arguments):
             results = translate(chunk)
             unfinished += sum(not best.finished for best, *_ in results)
-            render = _as_json if given.format == "json" else _as_text
             output.write("".join(f"{render(r, given.nbest)}\n" for r in results).encode())
             output.flush()
     if unfinished:
         print(f"{unfinished:,} translations reached their length limit.", file=sys.stderr)
 
 
-def _lines(arguments: Arguments) -> Iterator[str]:
+def _chunks(arguments: Arguments) -> Iterable[list[str]]:
     encoding = arguments.flags.encoding or "utf-8"
     if arguments.texts:
-        return iter(arguments.texts)
-    if arguments.flags.input:
-        return read_lines(TextFile(local_path(arguments.flags.input)), encoding)
-    return decode_lines(sys.stdin.buffer, "standard input", encoding)
-
-
-def _output(arguments: Arguments) -> contextlib.AbstractContextManager[IO[bytes]]:
-    given = arguments.flags
-    if not given.output:
-        return contextlib.nullcontext(sys.stdout.buffer)
-    path = local_path(given.output)
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        return path.open("wb")
-    inputs = [
-        *model_files(Path(given.model).expanduser()),
-        Path(given.input or "/dev/stdin").expanduser(),
-    ]
-    if path.exists() and any(file.exists() and path.samefile(file) for file in inputs):
-        raise UserError(f"--output={given.output} is also an input. Choose another file.")
-    return replacing(path.resolve())
+        return [arguments.texts]
+    if not arguments.flags.input:
+        return Arrivals(decode_lines(standard_input(), "standard input", encoding))
+    files = files_in(local_path(arguments.flags.input))
+    if len(files) != 1:
+        raise UserError(f"{arguments.flags.input} must hold one file, not {len(files)}.")
+    return Arrivals(read_lines(files[0], encoding))
 
 
 def _as_text(results: list[Translation], nbest: int | None) -> str:
-    return "\t".join(result.text for result in results)
+    texts = (result.text.replace("\t", " ") if nbest else result.text for result in results)
+    return LINE_BREAK.sub(" ", "\t".join(texts))
 
 
 def _as_json(results: list[Translation], nbest: int | None) -> str:
-    each = [{"text": r.text, "score": r.score, "finished": r.finished} for r in results]
-    return json.dumps({**each[0], "nbest": each} if nbest else each[0], ensure_ascii=False)
+    each = [vars(result) for result in results]
+    line = json.dumps({**each[0], "nbest": each} if nbest else each[0], ensure_ascii=False)
+    return LINE_BREAK.sub(lambda found: json.dumps(found[0])[1:-1], line)

@@ -1,12 +1,10 @@
 """From corpus files to clean splits, vocabularies and tokens, streamed into the cache."""
 
-import array
-import contextlib
 import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -17,36 +15,26 @@ from numpy.typing import NDArray
 from uvmt_jax.config import Corpus, DataConfig
 from uvmt_jax.data import splits
 from uvmt_jax.data.cache import Cache
-from uvmt_jax.data.readers import is_complete, read_rows
-from uvmt_jax.data.sources import locate
+from uvmt_jax.data.cleaning import Fate, Fates, clean, refuse_most, rows_kept
+from uvmt_jax.data.dictionary import Dictionary, build_dictionary
+from uvmt_jax.data.readers import is_complete, locate, read_rows
 from uvmt_jax.data.splits import Hashes, HeldOut
 from uvmt_jax.data.store import Ragged, RaggedWriter
-from uvmt_jax.data.vocabulary import Vocabulary
+from uvmt_jax.data.texts import CHUNK, Text, identity, store_text
 from uvmt_jax.errors import UserError
+from uvmt_jax.text.vocabulary import Vocabulary
 from uvmt_jax.tokens import END
 
 VOCABULARY_SAMPLE = 1_000_000  # sentences of each language
-CHUNK = 10_000
-
-
-class Text(NamedTuple):
-    """The complete rows of a corpus."""
-
-    corpus: Corpus
-    columns: dict[str, Ragged]
-    hashes: Hashes  # [rows, languages]
-    incomplete: int
-
-    def rows(self, indices: NDArray[np.intp]) -> list[tuple[str, ...]]:
-        return list(zip(*(column.texts(indices) for column in self.columns.values()), strict=True))
+DICTIONARY_SAMPLE = 400_000  # tokens of each language
 
 
 class TrainingCorpus(NamedTuple):
     text: Text
     tokens: dict[str, Ragged]  # each sentence ends in END
+    fates: Fates
     rows: NDArray[np.intp]  # those to train on
-    held_out: int  # rows that are held out, or share a sentence with one that is
-    too_long: int
+    dictionary: Dictionary
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,11 +48,19 @@ class Prepared:
 
 def locate_all(config: DataConfig) -> DataConfig:
     if not config.train:
-        raise UserError("No training data. Give --data and --languages, or a --config.")
+        raise UserError("No training data. Give --data, or a --config.")
+    config = dataclasses.replace(config, train=tuple(map(locate, config.train)))
+    valid, test = (
+        tuple(locate(c, config.languages) for c in role) for role in (config.valid, config.test)
+    )
+    config = dataclasses.replace(config, valid=valid, test=test)
+    for corpus in config.train:
+        if len(set(corpus.languages)) < len(corpus.languages):
+            raise UserError(f"{corpus.name}: only held-out corpora may repeat a language.")
     for corpus in (*config.valid, *config.test):
         if unknown := set(corpus.languages) - set(config.languages):
             raise UserError(f"{corpus.name}: no training corpus has {', '.join(sorted(unknown))}.")
-    return config.map(locate)
+    return config
 
 
 def prepare(
@@ -74,70 +70,34 @@ def prepare(
     inherited: Hashes | None = None,
 ) -> Prepared:
     """Prepare located corpora. An earlier model brings `vocabularies`, and hashes to hold out."""
-    texts = [_store_text(cache, corpus) for corpus in config.train]
+    texts = [store_text(cache, corpus) for corpus in config.train]
+    corpora = [(text, clean(text, config)) for text in texts]
     valid, test = (
         [_store_held_out(cache, c) for c in role] for role in (config.valid, config.test)
     )
-    test = test or _hold_out(texts, config.test_size, splits.hashes_of(valid))
-    valid = valid or _hold_out(texts, config.valid_size, splits.hashes_of(test))
+    test = test or _hold_out(corpora, config.test_size, splits.hashes_of(valid))
+    valid = valid or _hold_out(corpora, config.valid_size, splits.hashes_of(test))
     held_out = splits.hashes_of(valid + test)
     if inherited is not None:
         held_out = np.union1d(held_out, inherited)
-    clean = [np.flatnonzero(~splits.shares_sentence(text.hashes, held_out)) for text in texts]
-    for text, rows in zip(texts, clean, strict=True):
-        if not len(rows):
-            raise UserError(f"{text.corpus.name}: every row shares a sentence with held-out data.")
+    for text, fates in corpora:
+        fates[(fates == Fate.KEPT) & splits.shares_sentence(text.hashes, held_out)] = Fate.HELD_OUT
+        refuse_most(text, fates, config)
 
     def vocabulary_of(language: str) -> Vocabulary:
-        return _train_vocabulary(cache, config, language, list(zip(texts, clean, strict=True)))
+        return (vocabularies or {}).get(language) or _vocabulary(cache, config, language, corpora)
 
     with ThreadPoolExecutor(2) as pool:
-        trained = {} if vocabularies else pool.map(vocabulary_of, config.languages)
-        chosen = dict(vocabularies or zip(config.languages, trained, strict=True))
-    train = [
-        _tokenize(cache, text, rows, chosen, config.max_length)
-        for text, rows in zip(texts, clean, strict=True)
-    ]
+        chosen = dict(zip(config.languages, pool.map(vocabulary_of, config.languages), strict=True))
+    train = [_tokenize(cache, text, fates, chosen, config) for text, fates in corpora]
     return Prepared(config, chosen, train, valid, test)
 
 
 def read_held_out(corpus: Corpus) -> HeldOut:
-    rows = [row for row in read_rows(corpus) if is_complete(row, corpus.languages)]
+    rows = [row for _, row in read_rows(corpus) if is_complete(row, corpus.languages)]
     if not rows:
         raise UserError(f"{corpus.name} holds no sentence pairs.")
     return HeldOut(corpus.languages, rows)
-
-
-def identity(corpus: Corpus) -> list[object]:
-    """What a located corpus holds, wherever it lies."""
-    return [corpus.sha256, corpus.languages, corpus.encoding]
-
-
-def _store_text(cache: Cache, corpus: Corpus) -> Text:
-    def build(folder: Path) -> None:
-        hashes, incomplete = array.array("Q"), 0
-        with contextlib.ExitStack() as stack:
-            writers = [stack.enter_context(RaggedWriter(folder / c)) for c in corpus.languages]
-            rows = read_rows(corpus)
-            while chunk := list(itertools.islice(rows, CHUNK)):
-                complete = list(filter(all, chunk))
-                incomplete += len(chunk) - len(complete)
-                hashes.frombytes(splits.sentence_hashes(itertools.chain(*complete)).tobytes())
-                for writer, column in zip(writers, zip(*complete, strict=True), strict=False):
-                    encoded = list(map(str.encode, column))
-                    writer.add(b"".join(encoded), map(len, encoded))
-        if not hashes:
-            raise UserError(f"{corpus.name} holds no sentence pairs.")
-        np.save(folder / "_hashes.npy", np.reshape(hashes, (-1, len(writers))))
-        (folder / "_incomplete.json").write_text(json.dumps(incomplete))
-
-    folder = cache.get("text", identity(corpus), build)
-    return Text(
-        corpus,
-        {language: Ragged(folder / language, np.uint8) for language in corpus.languages},
-        np.load(folder / "_hashes.npy", mmap_mode="r"),
-        json.loads((folder / "_incomplete.json").read_text()),
-    )
 
 
 def _store_held_out(cache: Cache, corpus: Corpus) -> HeldOut:
@@ -148,70 +108,85 @@ def _store_held_out(cache: Cache, corpus: Corpus) -> HeldOut:
     return HeldOut(corpus.languages, list(map(tuple, rows)))
 
 
-def _hold_out(texts: list[Text], size: int, taken: Hashes) -> list[HeldOut]:
-    sets = [
-        HeldOut(text.corpus.languages, text.rows(splits.choose(text.hashes, size, taken)))
-        for text in texts
-    ]
-    return [held_out for held_out in sets if held_out.rows]
+def _hold_out(corpora: list[tuple[Text, Fates]], size: int, taken: Hashes) -> list[HeldOut]:
+    sets = []
+    for text, fates in corpora:
+        rows = rows_kept(fates)
+        if len(chosen := rows[splits.choose(text.hashes[rows], size, taken)]):
+            sets.append(HeldOut(text.corpus.languages, text.rows(chosen)))
+    return sets
 
 
-def _train_vocabulary(
-    cache: Cache, config: DataConfig, language: str, corpora: list[tuple[Text, NDArray[np.intp]]]
+def _vocabulary(
+    cache: Cache, config: DataConfig, language: str, corpora: list[tuple[Text, Fates]]
 ) -> Vocabulary:
-    corpora = [(text, rows) for text, rows in corpora if language in text.columns]
-    stride = 1 + sum(len(rows) for _, rows in corpora) // VOCABULARY_SAMPLE
-
-    def sample() -> Iterator[str]:
-        for text, rows in corpora:
-            # Once each, and in the order of their hashes: the file's order must not matter.
-            hashes = text.hashes[rows, text.corpus.languages.index(language)]
-            distinct = rows[np.unique(hashes, return_index=True)[1]]
-            yield from text.columns[language].texts(distinct[::stride])
+    sides = [(text, rows_kept(fates)) for text, fates in corpora if language in text.columns]
+    stride = 1 + sum(len(rows) for _, rows in sides) // VOCABULARY_SAMPLE
 
     def build(folder: Path) -> None:
-        vocabulary = Vocabulary.train(sample(), config.vocabulary, config.subwords, language)
+        sample = []
+        for text, rows in sides:
+            # Once each, and in the order of their hashes: the file's order must not matter.
+            rows = rows[np.argsort(text.exact[rows])]
+            hashes = text.hashes[rows, text.corpus.languages.index(language)]
+            distinct = rows[np.unique(hashes, return_index=True)[1]]
+            sample += text.columns[language].texts(distinct[::stride])
+        vocabulary = Vocabulary.train(sample, config.vocabulary, config.subwords, language)
         (folder / "model").write_bytes(vocabulary.model)
+        (folder / "words").write_bytes(vocabulary.words)
 
-    used = [
-        (identity(text.corpus), hashlib.sha256(rows.data).hexdigest()) for text, rows in corpora
-    ]
+    used = [(identity(text.corpus), _digest(rows.data)) for text, rows in sides]
     folder = cache.get("vocabulary", [used, language, config.vocabulary, config.subwords], build)
-    return Vocabulary((folder / "model").read_bytes())
+    return Vocabulary((folder / "model").read_bytes(), (folder / "words").read_bytes())
 
 
 def _tokenize(
     cache: Cache,
     text: Text,
-    rows: NDArray[np.intp],
+    fates: Fates,
     vocabularies: Mapping[str, Vocabulary],
-    max_length: int,
+    config: DataConfig,
 ) -> TrainingCorpus:
     with ThreadPoolExecutor(2) as pool:  # one's Python runs while the other's SentencePiece does
         stores = pool.map(
             lambda code: _store_tokens(cache, text, code, vocabularies[code]), text.columns
         )
         tokens = dict(zip(text.columns, stores, strict=True))
-    longest = np.max([column.lengths[rows] for column in tokens.values()], axis=0)
-    kept = rows[longest <= max_length]
-    if len(kept) < len(rows) / 2:
-        raise UserError(
-            f"{text.corpus.name}: most rows are longer than data.max_length = {max_length} tokens "
-            f"(the median is {np.median(longest):.0f}). Raise it, or split them into sentences."
-        )
-    return TrainingCorpus(text, tokens, kept, len(text.hashes) - len(rows), len(rows) - len(kept))
+    for column in tokens.values():
+        fates[(fates == Fate.KEPT) & (column.lengths > config.max_length)] = Fate.TOO_LONG
+    refuse_most(text, fates, config)
+    rows = rows_kept(fates)
+    stride = 1 + max(c.lengths[rows].sum() for c in tokens.values()) // DICTIONARY_SAMPLE
+    sample = rows[text.exact[rows] % np.uint64(stride) == 0]
+    return TrainingCorpus(text, tokens, fates, rows, _dictionary(cache, text, sample, vocabularies))
 
 
 def _store_tokens(cache: Cache, text: Text, language: str, vocabulary: Vocabulary) -> Ragged:
     def build(folder: Path) -> None:
         with RaggedWriter(folder / "tokens") as writer:
-            for start in range(0, len(text.hashes), CHUNK):
-                rows = np.arange(start, min(start + CHUNK, len(text.hashes)))
+            for start in range(0, len(text.lines), CHUNK):
+                rows = np.arange(start, min(start + CHUNK, len(text.lines)))
                 sentences = vocabulary.encode(text.columns[language].texts(rows))
                 for ids in sentences:
                     ids.append(END)
                 flat = np.fromiter(itertools.chain.from_iterable(sentences), np.int32)
                 writer.add(flat.tobytes(), map(len, sentences))
 
-    key = [identity(text.corpus), language, hashlib.sha256(vocabulary.model).hexdigest()]
+    key = [identity(text.corpus), language, _digest(vocabulary.model + vocabulary.words)]
     return Ragged(cache.get("tokens", key, build) / "tokens", np.int32)
+
+
+def _dictionary(
+    cache: Cache, text: Text, rows: NDArray[np.intp], vocabularies: Mapping[str, Vocabulary]
+) -> Dictionary:
+    def build(folder: Path) -> None:
+        columns = {code: column.texts(rows) for code, column in text.columns.items()}
+        (folder / "words.json").write_text(json.dumps(build_dictionary(columns, vocabularies)))
+
+    used = [_digest(vocabularies[code].model + vocabularies[code].words) for code in text.columns]
+    folder = cache.get("dictionary", [identity(text.corpus), _digest(rows.data), used], build)
+    return json.loads((folder / "words.json").read_text())  # type: ignore[no-any-return]
+
+
+def _digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()

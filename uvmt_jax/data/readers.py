@@ -1,40 +1,82 @@
 """From a corpus to its rows: one sentence for each of its languages."""
 
-import itertools
-import re
-import statistics
+import dataclasses
+import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import regex
 
 from uvmt_jax.config import BUILTIN, Corpus
 from uvmt_jax.data import phrasebook
-from uvmt_jax.data.headers import header_columns
-from uvmt_jax.data.lines import TextFile, read_lines, text_files
-from uvmt_jax.data.sources import local_file
+from uvmt_jax.data.sources import local_file, locate_files
 from uvmt_jax.errors import UserError
+from uvmt_jax.formats.aligned import read_aligned
+from uvmt_jax.formats.files import File, files_in
+from uvmt_jax.formats.headers import Table
+from uvmt_jax.formats.labels import find_language
+from uvmt_jax.formats.records import read_json_lines, read_tmx
+from uvmt_jax.formats.tables import read_delimited
+from uvmt_jax.formats.workbooks import read_workbook
 
 Row = tuple[str, ...]
-HEAD = 20  # the rows at the top of a table in which its layout is judged
-# A spreadsheet wraps a cell in quotes and doubles those inside. Any other quote is text,
-# unless every cell of the table has them, or they hold a tab.
-ESCAPED = re.compile(r'"(?:[^"]*"")+[^"]*"')
-QUOTED = re.compile(r'"(?:[^"]*"")*[^"]*"')
-CELL = re.compile(rf"({QUOTED.pattern}|[^\t]*)\t")
+READERS: dict[str, Callable[[File, Corpus], Table]] = {
+    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json_lines),
+    ".tmx": read_tmx,
+}
+UNREAD = {".xls", ".ods", ".numbers", ".parquet", ".xlf", ".xliff", ".docx", ".pdf"}
+UNREAD |= {".tar", ".tgz", ".7z", ".rar", ".zst"}
+LINE_BREAKS = regex.compile(r"\s*\n\s*")
+# A question mark inside a word that is no URL, or nothing but them.
+LOST_LETTERS = regex.compile(r"(?<!\S)[^\s/=?]*+(?<=\p{L})\?++\p{Ll}(?!\S{0,99}=)|^\?\?[?\W]{3,}$")
 
 
-def read_rows(corpus: Corpus) -> Iterator[Row]:
-    """The rows of a located corpus, in NFC and without padding. An empty side stays empty."""
-    if corpus.path == (BUILTIN,):
-        yield from phrasebook.rows(corpus.languages)
-        return
-    files = [
-        file for path in corpus.path for file in text_files(local_file(path), corpus.languages)
-    ]
-    read = _read_table if len(files) == 1 else _read_aligned
-    for cells in read(files, corpus):
+def locate(corpus: Corpus, known: Sequence[str] = ()) -> Corpus:
+    """The same corpus with its files' full paths and checksums, and with its languages.
+
+    Those that the files name are taken for the `known` ones where they can be, as es-LA for es.
+    """
+    corpus = locate_files(corpus)
+    if corpus.languages:
+        return corpus
+    named = _open(corpus).languages
+    places = [find_language(code, known) for code in named]
+    shared = tuple(known[place] for place in places if place is not None)
+    if len(set(named)) < 2:
+        raise UserError(f"{corpus.name} holds no sentence pairs.")
+    return dataclasses.replace(corpus, languages=shared if len(set(shared)) > 1 else named)
+
+
+def read_rows(corpus: Corpus) -> Iterator[tuple[int, Row]]:
+    """The rows of a located corpus under their line numbers, in NFC and without padding.
+
+    An empty side stays empty.
+    """
+    count, damaged, first = 0, 0, (0, "")
+    for number, cells in _open(corpus).rows:
         row = tuple(unicodedata.normalize("NFC", cell).strip() for cell in cells)
+        for cell in row:
+            if "\n" in cell:
+                row = tuple(LINE_BREAKS.sub(" ", each) for each in row)
+            if cell.find("?", 0, -1) >= 0 and LOST_LETTERS.search(cell):
+                damaged, first = damaged + 1, first if damaged else (number, cell)
         if any(row):
-            yield row
+            count += 1
+            yield number, row
+    if damaged >= max(2, min(5, count / 5), count / 100):
+        raise UserError(
+            f"{corpus.name}: {damaged:,} sentences have ? in the place of letters, as on line "
+            f"{first[0]}: {first[1][:60]!r}. It was saved in an encoding that lacks them. Save the "
+            "original as CSV UTF-8 or .xlsx."
+        )
+
+
+def read_terms(path: str | os.PathLike[str], languages: Sequence[str]) -> Iterable[tuple[str, str]]:
+    """The pairs of a glossary, which is a corpus in any of its formats."""
+    corpus = locate_files(Corpus((str(Path(path).expanduser().absolute()),), tuple(languages)))
+    return [(source, target) for _, (source, target) in read_rows(corpus)]
 
 
 def is_complete(row: Row, languages: Sequence[str]) -> bool:
@@ -42,62 +84,19 @@ def is_complete(row: Row, languages: Sequence[str]) -> bool:
     return all(row) or all(row[languages.index(language)] for language in languages)
 
 
-def _read_aligned(files: list[TextFile], corpus: Corpus) -> Iterator[Sequence[str]]:
-    sides = itertools.zip_longest(*(read_lines(file, corpus.encoding) for file in files))
-    shared, extra, uneven = 0, [0] * len(files), False
-    for lines in sides:
-        if None not in lines:
-            shared += 1
-            yield lines
-        else:  # blank lines at the end of one file shift nothing
-            extra = [count + (line is not None) for count, line in zip(extra, lines, strict=True)]
-            uneven |= any(line and line.strip() for line in lines)
-    if uneven:
-        sizes = " and ".join(f"{f} has {shared + n:,}" for f, n in zip(files, extra, strict=True))
-        raise UserError(f"Line-aligned files need the same number of lines, but {sizes}.")
-
-
-def _read_table(files: list[TextFile], corpus: Corpus) -> Iterator[Sequence[str]]:
-    (file,) = files
-    lines = enumerate(read_lines(file, corpus.encoding), start=1)
-    rows = ((number, line.split("\t")) for number, line in lines if line.strip())
-    head = list(itertools.islice(rows, HEAD))
-    start, columns = _layout([cells for _, cells in head], corpus.languages, str(file))
-    needed = 1 + max(columns[corpus.languages.index(code)] for code in corpus.languages)
-    sample = [cells for _, cells in head[start:]]
-    usual = statistics.mode(map(len, sample)) if sample else 0
-    filled = [cell for cells in sample for cell in cells if cell.strip()]
-    quoted = QUOTED if len(sample) > 1 and all(map(QUOTED.fullmatch, filled)) else ESCAPED
-    for number, cells in itertools.chain(head[start:], rows):
-        if len(cells) > usual and len(joined := CELL.findall("\t".join(cells) + "\t")) == usual:
-            cells = [_unescape(cell, QUOTED) if "\t" in cell else cell for cell in joined]
-        if len(cells) < needed:
-            raise UserError(
-                f"{file}, line {number}: expected {needed} tab-separated columns "
-                f"({', '.join(corpus.languages)}) but found {len(cells)}."
-                + " For line-aligned files, join their names: a.en,a.es."
-                * (number == head[0][0])
-            )
-        cells += [""] * (max(columns) + 1 - len(cells))
-        yield [_unescape(cells[column], quoted) for column in columns]
-
-
-def _layout(head: list[list[str]], languages: Sequence[str], name: str) -> tuple[int, list[int]]:
-    """The first row of data, and the column of each language."""
-    for index, cells in enumerate(head):
-        if columns := header_columns(cells, languages, name):
-            return index + 1, columns
-        if sum(bool(cell.strip()) for cell in cells) > 1:
-            break  # data has begun; only a title may stand above a header
-    for column in range(len(languages)):
-        cells = [cells[column].strip() for cells in head[1:] if column < len(cells)]
-        if len(cells) > 2 and all(cell.isdecimal() for cell in cells):
-            raise UserError(
-                f"{name}: column {column + 1} holds numbers, not {languages[column]} sentences. "
-                "Remove it, or add a header row that names the languages' columns."
-            )
-    return 0, list(range(len(languages)))
-
-
-def _unescape(cell: str, quoted: re.Pattern[str]) -> str:
-    return cell[1:-1].replace('""', '"') if '"' in cell and quoted.fullmatch(cell) else cell
+def _open(corpus: Corpus) -> Table:
+    if corpus.path == (BUILTIN,):
+        return Table(corpus.languages, enumerate(phrasebook.rows(corpus.languages), start=1))
+    files = [file for path in corpus.path for file in files_in(local_file(path))]
+    suffix = files[0].name.suffix.lower() if files else ""
+    if suffix in UNREAD:
+        raise UserError(
+            f"{files[0]}: {suffix} files cannot be read. Give CSV, TSV, .xlsx, TMX, JSON Lines or "
+            "line-aligned text, plain or as .gz, .bz2, .xz or .zip."
+        )
+    read = READERS.get(suffix, read_delimited)
+    if corpus.sheet and read is not read_workbook:
+        raise UserError(f"{corpus.name} is no workbook, so it has no sheet to choose.")
+    if corpus.columns and (len(files) != 1 or read is read_tmx):
+        raise UserError(f"{corpus.name} is no table, so it has no columns to choose.")
+    return read(files[0], corpus) if len(files) == 1 else read_aligned(files, corpus)

@@ -21,7 +21,7 @@ def data_folder() -> Path:
     return Path(os.environ.get("UVMT_DATA") or cache_folder() / "corpora").absolute()
 
 
-def locate(corpus: Corpus) -> Corpus:
+def locate_files(corpus: Corpus) -> Corpus:
     """The same corpus with the full path and the checksum of each file."""
     if corpus.path == (BUILTIN,):
         return dataclasses.replace(corpus, sha256=(digest(phrasebook.rows(corpus.languages)),))

@@ -2,12 +2,58 @@
 
 import array
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from uvmt_jax.tokens import PAD
+
+
+class Sentences(NamedTuple):
+    """A batch's items, end to end. No method loops over all, which would stall an accelerator."""
+
+    values: NDArray[Any]
+    lengths: NDArray[np.int64]
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def have(self, low: int, high: int) -> NDArray[np.bool_]:
+        return np.logical_or.reduceat((self.values >= low) & (self.values <= high), self.starts)
+
+    def would_fit(self, places: NDArray[np.intp], new: Sequence[list[int]]) -> NDArray[np.bool_]:
+        return np.fromiter(map(len, new), np.int64) <= self.lengths[places]
+
+    def replace(
+        self, places: NDArray[np.intp], new: Sequence[list[int]], where: NDArray[np.bool_]
+    ) -> "Sentences":
+        added = Sentences(
+            np.fromiter(itertools.chain(*new), np.int32), np.fromiter(map(len, new), np.int64)
+        )
+        starts, lengths = self.starts, self.lengths.copy()
+        starts[places[where]] = len(self.values) + added.starts[where]
+        lengths[places[where]] = added.lengths[where]
+        return Sentences(np.append(self.values, added.values)[spans(starts, lengths)], lengths)
+
+    def rows(self, counts: NDArray[np.intp], shape: tuple[int, int]) -> NDArray[np.int32]:
+        """Rows of `counts` items each, and then padding."""
+        filled = np.add.reduceat(self.lengths, np.cumsum(counts) - counts)
+        tokens = np.full(shape, PAD, np.int32)
+        tokens[: len(counts)][np.arange(shape[1]) < filled[:, None]] = self.values
+        return tokens
+
+
+def spans(starts: NDArray[np.intp], lengths: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The ranges, end to end.
+
+    >>> spans(np.array([7, 2]), np.array([2, 3]))
+    array([7, 8, 2, 3, 4])
+    """
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 class Ragged:
@@ -26,6 +72,10 @@ class Ragged:
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
+
+    def take(self, indices: NDArray[np.intp]) -> Sentences:
+        lengths = self.offsets[indices + 1] - self.offsets[indices]
+        return Sentences(self.values[spans(self.offsets[indices], lengths)], lengths)
 
     def texts(self, indices: ArrayLike) -> list[str]:
         """These items of a store of bytes, as text."""

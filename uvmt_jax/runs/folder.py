@@ -2,25 +2,29 @@
 
 import contextlib
 import dataclasses
+import json
 from pathlib import Path
 
 from uvmt_jax.config import Config
 from uvmt_jax.config_file import flatten
-from uvmt_jax.data.prepare import identity
+from uvmt_jax.data.cleaning import dropped_rows
+from uvmt_jax.data.prepare import Prepared
 from uvmt_jax.data.splits import HeldOut
+from uvmt_jax.data.texts import identity
 from uvmt_jax.errors import UserError
 from uvmt_jax.runs.events import EVENTS
 from uvmt_jax.runs.metrics import METRICS
 from uvmt_jax.runs.model import CONFIG, DESCRIPTION, WEIGHTS, read_header
-from uvmt_jax.storage.files import read_json, write_json
+from uvmt_jax.storage.files import read_json, replacing, write_json
 from uvmt_jax.storage.places import LOCK, Place, Workspace
 
 CHECKPOINTS, SPLITS, RESULTS, PREPARED = "checkpoints", "splits.json", "results.json", "prepared"
+DROPPED = "dropped.jsonl"
 CURVES, HEAT_MAP, PROFILE = "curves.png", "attention.png", "plugins"  # the profiler's own name
 # In the order of publishing: a checkpoint comes after its logs, and weights after their checkpoint.
 ENTRIES = (
     *DESCRIPTION,
-    *(SPLITS, METRICS, EVENTS, CHECKPOINTS, WEIGHTS),
+    *(SPLITS, DROPPED, METRICS, EVENTS, CHECKPOINTS, WEIGHTS),
     *(CURVES, HEAT_MAP, PROFILE, RESULTS),
 )
 MAY_CHANGE = (
@@ -78,8 +82,12 @@ def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
         )
 
 
-def save_splits(folder: Path, valid: list[HeldOut], test: list[HeldOut]) -> None:
-    splits = {"valid": valid, "test": test}
+def save_splits(folder: Path, data: Prepared) -> None:
+    with replacing(folder / DROPPED) as file:
+        for corpus in data.train:
+            for row in dropped_rows(corpus.text, corpus.fates):
+                file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+    splits = {"valid": data.valid, "test": data.test}
     write_json(folder / SPLITS, {k: [held._asdict() for held in v] for k, v in splits.items()})
 
 

@@ -1,11 +1,13 @@
 """The stored model: a description, vocabularies and weights. Every run folder holds one."""
 
 import dataclasses
+import gzip
 import io
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
@@ -15,7 +17,6 @@ from flax import traverse_util
 from uvmt_jax.config import Config, Precision
 from uvmt_jax.config_file import from_dict
 from uvmt_jax.data.splits import Hashes
-from uvmt_jax.data.vocabulary import Vocabulary
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, canonical
 from uvmt_jax.models.precision import product_dtype
@@ -24,11 +25,20 @@ from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.search.extensions import BLOCK
 from uvmt_jax.storage.files import read_json, replacing, write_json, write_whole
 from uvmt_jax.storage.places import place_of
+from uvmt_jax.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npz"
 DESCRIPTION = (CONFIG, "vocabularies", HELD_OUT)
+DAMAGE = (gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, safetensors.SafetensorError)
+
+
+class Lengths(NamedTuple):
+    """What training showed a direction."""
+
+    ratio: float  # target tokens for each source token
+    longest: int  # source tokens, but for a few sentences that are too rare to learn from
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,13 +47,13 @@ class Description:
 
     config: Config
     vocabularies: dict[str, Vocabulary]
-    length_ratios: dict[Direction, float]  # target tokens for each source token, in training
+    lengths: dict[Direction, Lengths]
     held_out: Hashes  # of the sentences that it, or a model that it began as, was scored on
     unseen: Hashes  # of those among them that none of these models trained on
 
     @property
     def directions(self) -> tuple[Direction, ...]:
-        return tuple(self.length_ratios)
+        return tuple(self.lengths)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -58,13 +68,15 @@ class Description:
 def save_description(folder: Path, description: Description, kind: str) -> None:
     """`config.json` comes first, as it is what marks a folder as ours."""
     directions = [
-        {**direction._asdict(), "length_ratio": ratio}
-        for direction, ratio in description.length_ratios.items()
+        direction._asdict() | lengths._asdict()
+        for direction, lengths in description.lengths.items()
     ]
     header = {"format": f"uvmt-{kind}", "format_version": FORMAT_VERSION, "directions": directions}
     write_json(folder / CONFIG, {**header, **dataclasses.asdict(description.config)})
     for language, vocabulary in description.vocabularies.items():
-        write_whole(_vocabulary_path(folder, language), vocabulary.model)
+        pieces, words = _vocabulary_paths(folder, language)
+        write_whole(pieces, vocabulary.model)
+        write_whole(words, gzip.compress(vocabulary.words, 6, mtime=0))
     with replacing(folder / HELD_OUT) as file:
         np.savez(file, held_out=description.held_out, unseen=description.unseen)
 
@@ -94,16 +106,13 @@ def load_config_json(folder: Path) -> Config:
 
 def load_description(folder: Path) -> Description:
     config = load_config_json(folder)
-    ratios = {
-        Direction(d["source"], d["target"]): d["length_ratio"]
+    lengths = {
+        Direction(d["source"], d["target"]): Lengths(d["ratio"], d["longest"])
         for d in read_header(folder)["directions"]
     }
-    vocabularies = {
-        language: _parse(_vocabulary_path(folder, language), Vocabulary)
-        for language in config.data.languages
-    }
+    vocabularies = {code: _load_vocabulary(folder, code) for code in config.data.languages}
     hashes = _parse(folder / HELD_OUT, lambda content: dict(np.load(io.BytesIO(content))))
-    return Description(config, vocabularies, ratios, **hashes)
+    return Description(config, vocabularies, lengths, **hashes)
 
 
 def save_weights(folder: Path, weights: Parts[Params]) -> None:
@@ -131,9 +140,16 @@ def model_files(folder: Path) -> list[Path]:
 def _parse(path: Path, parse: Callable[[bytes], T]) -> T:
     try:
         return parse(path.read_bytes())
-    except (RuntimeError, ValueError, EOFError, zipfile.BadZipFile, safetensors.SafetensorError):
+    except (RuntimeError, ValueError, EOFError, *DAMAGE):
         raise UserError(f"{path} is damaged.") from None
 
 
-def _vocabulary_path(folder: Path, language: str) -> Path:
-    return folder / "vocabularies" / f"{canonical(language)}.model"
+def _load_vocabulary(folder: Path, language: str) -> Vocabulary:
+    pieces, words = _vocabulary_paths(folder, language)
+    lexicon = _parse(words, lambda content: gzip.decompress(content or b"empty"))
+    return _parse(pieces, lambda model: Vocabulary(model, lexicon))
+
+
+def _vocabulary_paths(folder: Path, language: str) -> tuple[Path, Path]:
+    stem = folder / "vocabularies" / canonical(language)
+    return stem.with_suffix(".model"), stem.with_suffix(".words.json.gz")

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from uvmt_jax.data.vocabulary import WORD_START
 from uvmt_jax.errors import UserError
 from uvmt_jax.runs.metrics import Record
 from uvmt_jax.storage.files import replacing
+from uvmt_jax.text.vocabulary import WORD_START
 
 FORMATS = ("png", "svg", "pdf")
 MOST_GROUPS = 40

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from uvmt_jax.search import required
 from uvmt_jax.search.extensions import best_extensions
 from uvmt_jax.tokens import END, PAD
 
@@ -25,6 +26,7 @@ class Beam(NamedTuple):
     position: Int[Array, " B"]
     last: Int[Array, "B K"]
     tokens: Int[Array, "B K L"]
+    placed: Int[Array, "B K"]  # the set of the placeholders among them
     log_probabilities: Float[Array, "B K"]  # the best first
     results: Hypotheses
 
@@ -50,25 +52,34 @@ def start(sentences: int, width: int, length: int) -> Beam:
         position=jnp.zeros(sentences, jnp.int32),
         last=jnp.full((sentences, width), END, jnp.int32),
         tokens=tokens[:, :width],
+        placed=jnp.zeros((sentences, width), jnp.int32),
         log_probabilities=none[:, :width].at[:, 0].set(0),
         results=Hypotheses(tokens, none, jnp.zeros(none.shape, bool)),
     )
 
 
 def extend(
-    beam: Beam, logits: Float[Array, "K B V"], limits: Int[Array, " B"], alpha: Float[Array, ""]
+    beam: Beam,
+    logits: Float[Array, "K B V"],
+    limits: Int[Array, " B"],
+    placeholders: Int[Array, " B"],
+    alpha: Float[Array, ""],
 ) -> tuple[Beam, Int[Array, "B K"]]:
     """The beam one token on, and the hypothesis that each of the new ones grew from."""
     row, length = jnp.arange(len(limits))[:, None], beam.position + 1
     candidates, places = beam.results.tokens.shape[1:]
+    logits = required.steer(logits, placeholders[:, None] & ~beam.placed, beam.position == 0)
     values, parent, token = best_extensions(logits, beam.log_probabilities, candidates)
     here = jnp.arange(places) == beam.position[:, None, None]
     tokens = jnp.where(here, token[..., None], beam.tokens[row, parent])
     stops = (token == END) | (length >= limits)[:, None]
-    scores = jnp.where(stops, values / length_penalty(length, limits, alpha)[:, None], -jnp.inf)
+    placed = beam.placed[row, parent] | required.as_set(token)
+    final = values - required.penalty(placeholders[:, None] & ~placed)
+    scores = jnp.where(stops, final / length_penalty(length, limits, alpha)[:, None], -jnp.inf)
     results = _retire(beam.results, Hypotheses(tokens, scores, token == END))
     alive, kept = lax.top_k(jnp.where(stops, -jnp.inf, values), len(logits))
-    return Beam(length, token[row, kept], tokens[row, kept], alive, results), parent[row, kept]
+    last, tokens, placed, parent = (x[row, kept] for x in (token, tokens, placed, parent))
+    return Beam(length, last, tokens, placed, alive, results), parent
 
 
 def can_improve(

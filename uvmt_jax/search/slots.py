@@ -22,6 +22,7 @@ class Problem(NamedTuple):
     contexts: Any  # any pytree with a row for each sentence
     state: Any  # before the first token: any pytree with one row, which becomes K * W
     limits: Int[Array, " B"]  # the most tokens; 0 for the rows of padding, which come last
+    placeholders: Int[Array, " B"]  # the set that each source has
 
 
 class Slots(NamedTuple):
@@ -50,7 +51,9 @@ def search(
     def advance(s: Slots) -> Slots:
         limits = limits_of(s.sentence)
         logits, state = problem.step(s.context, s.state, s.beam.last.T)
-        beam, parents = beams.extend(s.beam, logits, limits, alpha)
+        beam, parents = beams.extend(
+            s.beam, logits, limits, problem.placeholders[s.sentence], alpha
+        )
         state = jax.tree.map(lambda x: x[(parents.T * slots + slot).ravel()], state)
         done = (limits > 0) & ~beams.can_improve(beam, limits, alpha, wanted)
         rows = jnp.where(done, s.sentence, len(problem.limits))

@@ -59,7 +59,7 @@ def _tasks(batch: Batch, languages: Mapping[str, str], seed: int, step: int) -> 
         Task(
             role[source],
             role[target],
-            batch.tokens[source],
+            batch.sources[source],
             batch.tokens[target],
             random.integers(2**32, size=len(batch.tokens[source]), dtype=np.uint32),
         )

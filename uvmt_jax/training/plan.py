@@ -19,12 +19,19 @@ from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.languages import Direction
 from uvmt_jax.models.attention import SCORES
 from uvmt_jax.runs.folder import PREPARED, claim, has_trained, refuse_changes, save_splits
-from uvmt_jax.runs.model import DESCRIPTION, Description, load_description, save_description
+from uvmt_jax.runs.model import (
+    DESCRIPTION,
+    Description,
+    Lengths,
+    load_description,
+    save_description,
+)
 from uvmt_jax.storage.places import Place, Workspace, place_of, write_to
 from uvmt_jax.training import hosts
 from uvmt_jax.training.parent import parent_of
 
 EPOCHS, MIN_STEPS, MAX_STEPS = 12, 500, 200_000  # the length of a run that does not give one
+TOO_RARE = 0.005  # the share of the sentences whose lengths a model does not master
 
 
 class Plan(NamedTuple):
@@ -88,7 +95,7 @@ def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> P
         return _plan(config, place, workspace, cache, stored)
     plan = _plan(config, place, workspace, cache, parent_of(config))
     save_description(folder, plan.description, "run")
-    save_splits(folder, plan.data.valid, plan.data.test)
+    save_splits(folder, plan.data)
     workspace.publish()
     return plan
 
@@ -109,21 +116,23 @@ def _plan(
     inherited = (earlier.vocabularies, earlier.held_out) if earlier else ()
     data = prepare(config.data, cache, *inherited)
     directions = choose_directions(config.data, config.train.directions)
-    batches = Batches(data, directions, config.train.batch_tokens, config.seed)
+    batches = Batches(data, directions, config.train, config.seed)
     steps = config.train.steps or min(max(EPOCHS * batches.per_epoch, MIN_STEPS), MAX_STEPS)
     own = hashes_of(data.valid + data.test)
     description = Description(
         dataclasses.replace(config, train=dataclasses.replace(config.train, steps=steps)),
         data.vocabularies,
-        {direction: _length_ratio(data, direction) for direction in directions},
+        {direction: _lengths(data, direction) for direction in directions},
         held_out=np.union1d(own, earlier.held_out) if earlier else own,
         unseen=earlier.unseen if earlier else own,
     )
     return Plan(place, workspace, description, data, batches)
 
 
-def _length_ratio(data: Prepared, direction: Direction) -> float:
+def _lengths(data: Prepared, direction: Direction) -> Lengths:
     corpora = [corpus for corpus in data.train if set(direction) <= set(corpus.tokens)]
-    totals = [[c.tokens[code].lengths[c.rows].sum() for code in direction] for c in corpora]
-    source, target = np.sum(totals, axis=0)
-    return round(float(target / source), 3)
+    source, target = (
+        np.concatenate([c.tokens[code].lengths[c.rows] for c in corpora]) for code in direction
+    )
+    longest = np.quantile(source, 1 - TOO_RARE, method="higher")
+    return Lengths(round(float(target.sum() / source.sum()), 3), int(longest))

@@ -1,10 +1,11 @@
 """Grouping sentences for search, in a few fixed shapes."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,18 +30,25 @@ def batches(sources: Sequence[list[int]], max_length: int, devices: int = 1) -> 
         length = SHORTEST
         while length <= len(sources[order[start]]):
             length *= 2
-        length = length if 2 * length <= max_length + SHORTEST else max(max_length, 1)
-        rows = TOKENS // length if length > SHORTEST else SHORT_ROWS
+        if len(sources[order[start]]) < max_length < 2 * length - SHORTEST:
+            length = max_length
+        rows = max(TOKENS // length, 1) if length > SHORTEST else SHORT_ROWS
         rows = next(
             (few for few in (1, 16, 128) if len(order) <= few * devices and few < rows), rows
         )
         indices = order[start : start + rows]
-        tokens = np.full((rows, length), PAD, np.int32)
-        for row, index in zip(tokens, indices, strict=False):
-            row[: len(sources[index]) + 1] = [*sources[index], END]
-        result.append(Batch(indices, tokens))
+        result.append(Batch(indices, padded([sources[i] for i in indices], (rows, length))))
         start += rows
     return result
+
+
+def padded(sentences: Sequence[list[int]], shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """A row for each sentence, with its end token."""
+    lengths = np.array([len(ids) for ids in sentences])
+    tokens = np.full(shape, PAD, np.int32)
+    tokens[: len(lengths)][np.arange(shape[1]) < lengths[:, None]] = [*itertools.chain(*sentences)]
+    tokens[np.arange(len(lengths)), lengths] = END
+    return tokens
 
 
 def output_limit(source_length: Any, ratio: float) -> Any:
@@ -48,11 +56,19 @@ def output_limit(source_length: Any, ratio: float) -> Any:
     return np.where(source_length > 0, 2 * ratio * source_length + 6, 0).astype(np.int32)
 
 
-def overlapped(
-    run: Callable[[Batch, Any], T], batches: list[Batch], devices: Sequence[Any]
-) -> Iterable[T]:
-    """Two at a time on each device: one search's small operations fill the other's gaps."""
-    if len(batches) < 2:
-        return map(run, batches, devices)
+def run_batches(
+    run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]], max_length: int
+) -> list[T]:
+    """The result of each source, in order.
+
+    Two batches run at a time on each device: one's small operations fill the other's gaps.
+    """
+    devices = jax.local_devices()
+    work = batches(sources, max_length, len(devices))
+    results: list[Any] = [None] * len(sources)
     with ThreadPoolExecutor(2 * len(devices)) as pool:
-        return list(pool.map(run, batches, itertools.cycle(devices)))
+        outputs = (pool.map if len(work) > 1 else map)(run, work, itertools.cycle(devices))
+        for batch, output in zip(work, outputs, strict=True):
+            for index, result in zip(batch.indices, output, strict=True):
+                results[index] = result
+    return results

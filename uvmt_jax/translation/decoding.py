@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from uvmt_jax.models.decoder import Memory, State
-from uvmt_jax.models.head import NEVER, logits
+from uvmt_jax.models.head import NEVER, cross_entropy, logits
 from uvmt_jax.models.universal import ROLES, UniversalVector
 from uvmt_jax.models.weights import Params, Parts, variables
-from uvmt_jax.search import slots
+from uvmt_jax.search import required, slots
 from uvmt_jax.search.beam import Hypotheses
-from uvmt_jax.tokens import END
+from uvmt_jax.tokens import PAD
 
 SOURCE, TARGET = ROLES
 HYPOTHESES = 160  # decoded at once
@@ -42,24 +42,28 @@ def search(
     def step(memory: Memory, state: State, last: Int[Array, "K W"]) -> tuple[Array, State]:
         decoded: Any = apply(TARGET, last.reshape(1, -1), state, memory, method="decode")
         scores = logits(head, decoded.outputs[0], model.dtype)
-        # Only at the start does a living hypothesis follow END, and no translation may be empty.
-        ends_at_once = (last.reshape(-1, 1) == END) & (jnp.arange(len(can_emit)) == END)
-        return jnp.where(ends_at_once, NEVER, scores).reshape(*last.shape, -1), decoded.state
+        return scores.reshape(*last.shape, -1), decoded.state
 
-    problem = slots.Problem(step, memory, model.empty_state(1), limits)
+    placeholders = jnp.bitwise_or.reduce(required.as_set(source), axis=1)
+    problem = slots.Problem(step, memory, model.empty_state(1), limits, placeholders)
     at_once = min(max(HYPOTHESES // beam, 1), len(source))
     return slots.search(problem, beam, at_once, length, alpha, wanted)
 
 
 @functools.partial(jax.jit, static_argnames="model")
-def attention_weights(
+def force(
     model: UniversalVector,
     weights: Parts[Params],
-    source: Int[Array, " S"],
-    target: Int[Array, " T"],
-) -> Float[Array, "T S"]:
-    decoded = model.bind(variables(weights))(SOURCE, TARGET, source[:, None], target[:, None])
-    return decoded.attention[:, 0]
+    size: Int[Array, ""],
+    source: Int[Array, "B S"],
+    target: Int[Array, "B T"],
+) -> tuple[Float[Array, " B"], Float[Array, "B T S"]]:
+    """The log-probability of each given translation, and the attention that its tokens pay."""
+    bound = model.bind(variables(weights))
+    decoded = bound(SOURCE, TARGET, source.T, target.T)
+    head = bound.head(TARGET, size)
+    losses = cross_entropy(head, decoded.outputs, target.T, jnp.zeros(()), model.dtype)
+    return -jnp.where(target.T != PAD, losses, 0).sum(0), decoded.attention.swapaxes(0, 1)
 
 
 def narrowed(weights: Parts[Params], dtype: Any) -> Parts[Params]:

@@ -1,41 +1,61 @@
 """Text in, text out."""
 
 import dataclasses
-import functools
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from uvmt_jax.config import MAX_BEAM, Precision
-from uvmt_jax.data.vocabulary import WORD_START, Vocabulary
+from uvmt_jax.config import Precision
+from uvmt_jax.data.augment import masked, shared_numbers
+from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, find_direction
-from uvmt_jax.models.universal import ROLES
-from uvmt_jax.models.weights import Params, Parts, pad
+from uvmt_jax.limits import MAX_BEAM, MAX_LINE, MAX_TOKENS
+from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.model import Description, open_model
-from uvmt_jax.tokens import END, PAD
-from uvmt_jax.translation import batching, decoding
+from uvmt_jax.text.glossary import Glossary
+from uvmt_jax.text.pieces import Line, Piece, Splitter
+from uvmt_jax.text.restoring import rejoin, restore
+from uvmt_jax.text.vocabulary import Vocabulary
+from uvmt_jax.tokens import END
+from uvmt_jax.translation.alignment import Link, Words, links
+from uvmt_jax.translation.engine import Engine, Hypothesis
 
-Found = tuple[list[list[int]], list[float], list[bool]]  # one sentence's `Hypotheses`, as lists
+Terms = Glossary | Mapping[str, str] | str | os.PathLike[str] | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Translation:
     text: str
-    score: float  # the log-probability over the length penalty
+    score: float  # the log-probability over the length penalty; of several pieces, the mean
     finished: bool = True  # false where the length limit came before the end token
-    tokens: tuple[int, ...] = dataclasses.field(default=(), repr=False)
+    appended: int = 0  # the copied spans and terms that the model did not place itself
+    alignment: tuple[Link, ...] = ()
 
 
-class Alignment(NamedTuple):
-    source: list[str]  # pieces
+class Score(NamedTuple):
+    log_probability: float
+    tokens: int  # of the target, with its end token
+
+
+class HeatMap(NamedTuple):
+    source: list[str]  # tokens
     target: list[str]
     weights: NDArray[np.float32]  # [target, source]; each row sums to 1
+
+
+class Choice(NamedTuple):
+    """One translation of a piece."""
+
+    text: str
+    appended: int
+    found: Hypothesis
 
 
 class Translator:
@@ -47,14 +67,7 @@ class Translator:
         self.description = description
         self.directions = description.directions
         self.languages = tuple(description.vocabularies)
-        self._model = description.model(precision)
-        size = self._model.vocabulary
-        narrowed = decoding.narrowed(pad(weights, size), self._model.dtype)
-        self._weights_on = functools.cache(functools.partial(jax.device_put, narrowed))
-        self._can_emit = {
-            language: np.pad(vocabulary.can_emit(), (0, size - len(vocabulary)))
-            for language, vocabulary in description.vocabularies.items()
-        }
+        self._engine = Engine(description, weights, precision)
 
     @classmethod
     def load(cls, path: str | Path, precision: Precision | None = None) -> "Translator":
@@ -62,125 +75,162 @@ class Translator:
         return cls(*open_model(path), precision)
 
     def translate(
-        self, sentences: Iterable[str], source: str, target: str, beam: int | None = None
+        self,
+        sentences: Iterable[str],
+        source: str,
+        target: str,
+        beam: int | None = None,
+        glossary: Terms = None,
     ) -> list[str]:
-        """One line of text for each sentence. A `beam` of 1 is greedy search."""
-        return [best.text for best, *_ in self.nbest(sentences, source, target, 1, beam)]
+        """The translation of each sentence or paragraph. A `beam` of 1 is greedy search."""
+        return [best.text for best, *_ in self.nbest(sentences, source, target, 1, beam, glossary)]
 
     def nbest(
-        self, sentences: Iterable[str], source: str, target: str, n: int, beam: int | None = None
+        self,
+        sentences: Iterable[str],
+        source: str,
+        target: str,
+        n: int,
+        beam: int | None = None,
+        glossary: Terms = None,
+        alignments: bool = False,
     ) -> list[list[Translation]]:
         """For each sentence, up to `n` translations that differ as text, the best first."""
+        direction = find_direction(source, target, self.directions)
+        lines = self._split(sentences, direction, glossary)
+        choices = self._choices(lines, direction, n, beam)
+        ranked = [_combinations(each, n) for each in choices]
+        results = [
+            [_joined(line, c) for c in each] for line, each in zip(lines, ranked, strict=True)
+        ]
+        if alignments:
+            found = self._alignments(
+                [(x, c) for x, cs in zip(lines, ranked, strict=True) for c in cs], direction
+            )
+            return [[dataclasses.replace(t, alignment=next(found)) for t in ts] for ts in results]
+        return results
+
+    def score(self, pairs: Iterable[tuple[str, str]], source: str, target: str) -> list[Score]:
+        """The log-probability of each pair's second sentence, given its first.
+
+        It is `-inf` where a side is empty, or has more than 1,024 tokens.
+        """
+        direction = find_direction(source, target, self.directions)
+        texts = [dict(zip(direction, map(str.strip, pair), strict=True)) for pair in pairs]
+        if self.description.config.train.placeholders:
+            texts = [masked(pair, shared_numbers(pair)) for pair in texts]
+        sides = [self._vocabulary(c).encode([pair[c] for pair in texts]) for c in direction]
+        fit = [i for i in range(len(texts)) if all(0 < len(s[i]) < MAX_TOKENS for s in sides)]
+        forced = self._engine.force(
+            [sides[0][i] for i in fit], [sides[1][i] for i in fit], direction
+        )
+        scores = dict(zip(fit, (each.log_probability for each in forced), strict=True))
+        return [Score(scores.get(i, -math.inf), len(ids) + 1) for i, ids in enumerate(sides[1])]
+
+    def align(self, sentence: str, source: str, target: str, beam: int | None = None) -> HeatMap:
+        """Translate one sentence, and give the attention that each output token paid."""
+        direction = find_direction(source, target, self.directions)
+        lines = self._split([sentence], direction, None)
+        if len(lines[0].pieces) != 1:
+            longest = self.description.lengths[direction].longest
+            raise UserError(f"A heat map needs one sentence of words, of {longest} tokens at most.")
+        (piece,), (((best,),),) = lines[0].pieces, self._choices(lines, direction, 1, beam)
+        sides = piece.ids, _without_end(best.found.tokens)
+        (forced,) = self._engine.force([sides[0]], [sides[1]], direction)
+        copies = {ord(mark): span.text for mark, span in piece.copies.items()}
+        source_labels, target_labels = (
+            [label.translate(copies) for label in self._vocabulary(code).pieces([*ids, END])]
+            for code, ids in zip(direction, sides, strict=True)
+        )
+        return HeatMap(source_labels, target_labels, forced.attention)
+
+    def _vocabulary(self, language: str) -> Vocabulary:
+        return self.description.vocabularies[language]
+
+    def _split(self, sentences: Iterable[str], direction: Direction, terms: Terms) -> list[Line]:
         if isinstance(sentences, str):
             raise UserError("Give a list of sentences, not one string: translate([text], ...).")
-        direction = find_direction(source, target, self.directions)
+        texts = list(sentences)
+        if any(len(text) > MAX_LINE for text in texts):
+            raise UserError(f"A text is longer than {MAX_LINE:,} characters. Split it.")
+        if isinstance(terms, str | os.PathLike):
+            terms = Glossary(read_terms(terms, direction))
+        glossary = Glossary(terms) if isinstance(terms, Mapping) else terms
+        longest = self.description.lengths[direction].longest - 1
+        reader = self._vocabulary(direction.source)
+        return Splitter(direction.source, reader, longest, glossary).split(texts)
+
+    def _choices(
+        self, lines: list[Line], direction: Direction, n: int, beam: int | None
+    ) -> list[list[list[Choice]]]:
+        """For each piece of each line, its distinct translations."""
         beam = max(self.description.config.search.beam, n) if beam is None else beam
         if not 1 <= n <= beam <= MAX_BEAM:
             raise UserError(f"Need 1 <= nbest <= beam <= {MAX_BEAM}; got nbest {n}, beam {beam}.")
-        texts = [sentence.strip() for sentence in sentences]
-        reader, writer = (self.description.vocabularies[language] for language in direction)
-        longest = self.description.config.data.max_length - 1
-        parts = [
-            _cut(ids, reader, longest) if any(map(str.isalpha, text)) else []
-            for text, ids in zip(texts, reader.encode(texts), strict=True)
-        ]
-        found = iter(self._search([part for line in parts for part in line], direction, n, beam))
+        sources = [piece.ids for line in lines for piece in line.pieces]
+        found = iter(self._engine.search(sources, direction, beam, several=n > 1))
+        writer = self._vocabulary(direction.target)
         return [
-            _join([_distinct(next(found), writer, n) for _ in line], text)
-            for text, line in zip(texts, parts, strict=True)
+            [_distinct(next(found), p, line, writer)[:n] for p in line.pieces] for line in lines
         ]
 
-    def align(self, sentence: str, source: str, target: str, beam: int | None = None) -> Alignment:
-        """Translate one sentence, and give the attention that each output piece paid."""
-        direction = find_direction(source, target, self.directions)
-        reader, writer = (self.description.vocabularies[language] for language in direction)
-        ids = [*reader.encode([sentence.strip()])[0], END]
-        longest = self.description.config.data.max_length
-        if not any(map(str.isalpha, sentence)) or len(ids) > longest:
-            raise UserError(f"A heat map needs a sentence of words, of {longest} tokens at most.")
-        output = self.nbest([sentence], source, target, 1, beam)[0][0].tokens or (END,)
-        weights = decoding.attention_weights(
-            self._model,
-            self._in_play(direction, jax.local_devices()[0]),
-            np.array(ids),
-            np.array(output),
-        )
-        return Alignment(reader.pieces(ids), writer.pieces(output), np.asarray(weights))
-
-    def _in_play(self, direction: Direction, device: Any) -> Parts[Params]:
-        return self._weights_on(device).select(dict(zip(ROLES, direction, strict=True)))  # type: ignore[no-any-return]
-
-    def _search(
-        self, sources: list[list[int]], direction: Direction, n: int, beam: int
-    ) -> list[Found]:
-        """The raw hypotheses of each source, in order."""
-        devices, config = jax.local_devices(), self.description.config
-        ratios = self.description.length_ratios
-        highest = max(ratios.values())  # sizes the output, so that directions share their programs
-
-        def run(batch: batching.Batch, device: Any) -> list[Any]:
-            limits = batching.output_limit((batch.tokens != PAD).sum(axis=1), ratios[direction])
-            found = decoding.search(
-                self._model,
-                self._in_play(direction, device),
-                self._can_emit[direction.target],
-                batch.tokens,
-                limits,
-                config.search.length_penalty,
-                wanted=1 if n == 1 else 2 * beam,  # several may spell the same text
-                beam=beam,
-                length=int(batching.output_limit(batch.tokens.shape[1], highest)),
-            )
-            return [np.asarray(x)[:, : 1 if n == 1 else None].tolist() for x in found]
-
-        results: list[Any] = [None] * len(sources)
-        batches = batching.batches(sources, config.data.max_length, len(devices))
-        for batch, found in zip(batches, batching.overlapped(run, batches, devices), strict=True):
-            for index, *hypotheses in zip(batch.indices, *found, strict=False):
-                results[index] = tuple(hypotheses)
-        return results
+    def _alignments(
+        self, results: list[tuple[Line, list[Choice]]], direction: Direction
+    ) -> Iterator[tuple[Link, ...]]:
+        reader, writer = map(self._vocabulary, direction)
+        sources = [piece.ids for line, _ in results for piece in line.pieces]
+        targets = [_without_end(c.found.tokens) for _, choices in results for c in choices]
+        forced = iter(self._engine.force(sources, targets, direction))
+        for line, choices in results:
+            parts = rejoin(line, [choice.text for choice in choices])
+            starts = list(itertools.accumulate(map(len, parts)))[::2]
+            typed, written, found = Words(line.text), Words("".join(parts)), set[Link]()
+            for piece, start, choice in zip(line.pieces, starts, choices, strict=False):
+                text, tokens = line.text[piece.start : piece.end], choice.found.tokens
+                before = {mark: text[s.start : s.end] for mark, s in piece.copies.items()}
+                after = {mark: span.text for mark, span in piece.copies.items()}
+                read = list(typed.of_tokens(piece.start, piece.ids, before, reader))
+                wrote = list(written.of_tokens(start, tokens, after, writer))
+                found.update(links(piece, tokens, read, wrote, next(forced).attention))
+            yield tuple(sorted(found))
 
 
-def _cut(ids: list[int], vocabulary: Vocabulary, longest: int) -> list[list[int]]:
-    """Parts no longer than training's sentences: cut after a sentence, a clause or else a word."""
-    if len(ids) <= longest:
-        return [ids]
-    pieces, parts, start = vocabulary.pieces(ids), [], 0
-    while left := len(ids) - start:
-        even = start + math.ceil(left / math.ceil(left / longest))
-        reach = range(start + 1, min(start + longest + 1, len(ids)))
-        words = [i for i in reach if pieces[i].startswith(WORD_START)]
-        ends = [i for i in words if pieces[i - 1].endswith(tuple(".!?"))][:1]
-        if not ends and left > longest:
-            late = [i for i in words if (start + even) / 2 < i <= even]
-            ends = [i for i in late if pieces[i - 1].endswith(tuple(";:,"))] or late
-        end = max(ends, default=even)
-        parts.append(ids[start:end])
-        start = end
-    return parts
+def _distinct(
+    found: list[Hypothesis], piece: Piece, line: Line, writer: Vocabulary
+) -> list[Choice]:
+    choices: dict[str, Choice] = {}
+    for hypothesis in found:
+        text, appended = restore(hypothesis.tokens, piece, line, writer)
+        if text:
+            choices.setdefault(text, Choice(text, appended, hypothesis))
+    nothing = Choice(line.text[piece.start : piece.end], 0, Hypothesis([], 0.0, finished=False))
+    return list(choices.values()) or [nothing]
 
 
-def _distinct(found: Found, vocabulary: Vocabulary, n: int) -> list[Translation]:
-    translations: dict[str, Translation] = {}
-    for row, score, finished in zip(*found, strict=True):
-        tokens = tuple(row[: row.index(PAD)] if PAD in row else row)
-        if score > decoding.IMPOSSIBLE and (text := vocabulary.decode_line(tokens)):
-            translations.setdefault(text, Translation(text, score, finished, tokens))
-    return list(translations.values())[:n]
+def _combinations(pieces: list[list[Choice]], n: int) -> list[list[Choice]]:
+    """The best choice for every piece, and then those that differ from it in one."""
+    best = [choices[0] for choices in pieces]
+    if n == 1:
+        return [best]
+    changes = sorted(
+        (not other.found.finished, first.found.score - other.found.score, place, rank)
+        for place, (first, *others) in enumerate(pieces)
+        for rank, other in enumerate(others, start=1)
+    )
+    others = ([*best[:i], pieces[i][rank], *best[i + 1 :]] for *_, i, rank in changes[: n - 1])
+    return [best, *others]
 
 
-def _join(parts: Sequence[list[Translation]], source: str) -> list[Translation]:
-    """A line's translations from those of its parts."""
-    if not parts or not all(parts):  # nothing to translate, or nothing came of it
-        return [Translation(" ".join(source.splitlines()), 0.0, finished=not parts)]
-    if len(parts) == 1:
-        return parts[0]
-    return [
-        Translation(
-            " ".join(part.text for part in ranked),
-            sum(part.score for part in ranked) / len(ranked),
-            all(part.finished for part in ranked),
-            tuple(token for part in ranked for token in part.tokens),
-        )
-        for ranked in zip(*parts, strict=False)
-    ]
+def _joined(line: Line, choices: Sequence[Choice]) -> Translation:
+    if not choices:
+        return Translation(line.text if line.text.strip() else "", 0.0)
+    return Translation(
+        "".join(rejoin(line, [choice.text for choice in choices])),
+        sum(choice.found.score for choice in choices) / len(choices),
+        all(choice.found.finished for choice in choices),
+        sum(choice.appended for choice in choices),
+    )
+
+
+def _without_end(tokens: list[int]) -> list[int]:
+    return [token for token in tokens if token != END]

@@ -1,0 +1,87 @@
+"""Changing training pairs into what translation will meet: placeholders, and hasty typing."""
+
+import random
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from uvmt_jax.data.dictionary import Dictionary
+from uvmt_jax.text import spans
+from uvmt_jax.text.accents import with_accents
+from uvmt_jax.text.characters import PAUSES, STOPS, unaccented
+from uvmt_jax.text.spans import MARKS, Kind, Span
+from uvmt_jax.text.vocabulary import Vocabulary
+
+Pair = dict[str, str]  # a sentence in each of two languages
+Link = tuple[Span, Span]  # the same thing on both sides
+ANY_KIND = 0.15  # of the terms take a mark of any kind, so that each is copied wherever it stands
+
+
+class Augmenter(NamedTuple):
+    vocabularies: Mapping[str, Vocabulary]
+    dictionary: Dictionary
+
+    def mask(self, pair: Pair, chance: random.Random, words: bool) -> Pair:
+        """Put placeholders for the numbers that both sides have, and for some of their `words`."""
+        links = shared_numbers(pair)
+        if words:
+            taken = [sorted(link[side] for link in links) for side in (0, 1)]
+            rest = dict(zip(pair, map(spans.hidden, pair.values(), taken), strict=True))
+            found, share = self._shared_words(rest, chance), chance.random()
+            chance.shuffle(found)
+            links += found[:1] + [link for link in found[1:] if chance.random() < share]
+        return masked(pair, links, chance.sample(MARKS, len(MARKS)))
+
+    def roughen(self, sentence: str, language: str, chance: random.Random) -> str:
+        """Typed without some punctuation or accents, and then mended as translation would."""
+        lexicon = self.vocabularies[language].lexicon
+        if chance.random() < 0.8:
+            missing = chance.choice(["", "¿¡", "¿¡", "¿¡" + PAUSES])
+            sentence = sentence.rstrip(STOPS).translate(dict.fromkeys(map(ord, missing))).strip()
+        if chance.random() < 0.5 and lexicon.accents:
+            sentence = with_accents(unaccented(sentence), lexicon.accents)
+        return sentence
+
+    def _shared_words(self, pair: Pair, chance: random.Random) -> list[Link]:
+        """Those that stand once on each side, and are spelt alike or mean the same."""
+        sides: list[dict[object, Span | None]] = []
+        for language, sentence in pair.items():
+            vocabulary, side = self.vocabularies[language], {}
+            for start, word in vocabulary.find_words(sentence):
+                usual = vocabulary.lexicon.usual(word) or word
+                meaning = self.dictionary[language].get(word.lower(), word)
+                span = Span(
+                    start, start + len(word), Kind.TERM if usual.islower() else Kind.NAME, word
+                )
+                if meaning is not word or (span.kind == Kind.NAME and len(word) > 1):
+                    side[meaning] = None if meaning in side else span
+            sides.append(side)
+        links = []
+        for meaning, first in sides[0].items():
+            if first and (second := sides[1].get(meaning)):
+                kind = max(first.kind, second.kind)  # a name only where both sides take it for one
+                kind = Kind(chance.randrange(len(Kind))) if chance.random() < ANY_KIND else kind
+                links.append((first._replace(kind=kind), second))
+        return links
+
+
+def shared_numbers(pair: Pair) -> list[Link]:
+    """Those with the same digits on both sides, whatever their separators."""
+    first, second = map(spans.numbers, pair.values())
+    waiting: dict[str, list[Span]] = {}
+    for span in reversed(second):
+        waiting.setdefault(_digits(span), []).append(span)
+    return [(span, waiting[_digits(span)].pop()) for span in first if waiting.get(_digits(span))]
+
+
+def masked(pair: Pair, links: list[Link], free: Sequence[str] = MARKS) -> Pair:
+    links = links[: len(free)]
+    marks = spans.choose_marks((first.kind for first, _ in links), free)
+    result = {}
+    for side, (language, sentence) in enumerate(pair.items()):
+        ordered = sorted(zip((link[side] for link in links), marks, strict=True))
+        result[language] = spans.replaced(sentence, *([x[i] for x in ordered] for i in (0, 1)))
+    return result
+
+
+def _digits(span: Span) -> str:
+    return "".join(filter(str.isalnum, span.text))
