@@ -15,6 +15,7 @@ from uvmt_jax.text.characters import IS_UNSPACED, STOPS, WORD, unaccented
 
 OPENER = regex.compile(rf"(?:^|[{STOPS}:¿¡\"“«])[^\p{{L}}\p{{N}}\n]{{0,4}}{WORD.pattern}", regex.M)
 FIRST_WORD = re.compile(r'[¿¡"“« -]{0,4}([A-Za-zÀ-ÖØ-öø-ɏΆ-ԯ])([^\W\dA-Z_]*+)(?![A-Z])')
+FOLLOWER = regex.compile(r" ?(\p{L}+|.?)")
 MOST_WORDS = 200_000
 LEARNED = 4  # a name seen fewer times is copied more surely than it is translated
 COMMON = 10  # a word seen this often is itself, not a name, even with a capital
@@ -27,6 +28,7 @@ class Lexicon:
     capitalises: bool  # whether most sentences begin with a capital
     punctuates: bool  # and end with a stop
     accents: Accents | None = None
+    not_after_names: Sequence[str] = ()  # what follows a rare first word that is no name
 
     @classmethod
     def count(cls, sentences: Sequence[str]) -> "Lexicon":
@@ -47,6 +49,7 @@ class Lexicon:
             capitalises=2 * sum(n for w, n in opening.items() if w[0].isupper()) > opening.total(),
             punctuates=2 * sum(s[-1:] in STOPS for s in sentences) > len(sentences),
             accents=learn_accents(sentences),
+            not_after_names=_not_after_names(sentences, inside),
         )
 
     def usual(self, word: str) -> str | None:
@@ -71,6 +74,9 @@ class Lexicon:
 
     def is_common(self, word: str) -> bool:
         return self.counts.get(word, 0) >= COMMON
+
+    def may_follow_a_name(self, text: str, place: int) -> bool:
+        return _follower(text, place) not in self.not_after_names
 
     def is_derived(self, word: str) -> bool:
         """Whether an unknown word looks like a form of a known one, or a compound of two.
@@ -122,3 +128,20 @@ class Lexicon:
     def _begins_a_word(self, stem: str) -> bool:
         place = bisect.bisect_left(self._sorted, stem)
         return place < len(self._sorted) and self._sorted[place].startswith(stem)
+
+
+def _not_after_names(sentences: Sequence[str], counts: collections.Counter[str]) -> list[str]:
+    """In Spanish, an article follows a verb, and a verb follows a name."""
+    after_names, after_others = collections.Counter[str](), collections.Counter[str]()
+    for sentence in sentences[:: 1 + len(sentences) // MOST_WORDS]:
+        if first := WORD.search(sentence):
+            if counts[first[0]] > counts[first[0].lower()]:
+                after_names[_follower(sentence, first.end())] += 1
+            elif counts[first[0].lower()] < COMMON:
+                after_others[_follower(sentence, first.end())] += 1
+    names, others = after_names.total(), after_others.total()
+    return sorted(w for w, n in after_others.items() if n * (names + 1) > after_names[w] * others)
+
+
+def _follower(text: str, place: int) -> str:
+    return FOLLOWER.match(text, place)[1].lower()  # type: ignore[index]

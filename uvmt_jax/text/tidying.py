@@ -1,5 +1,7 @@
 """One sentence as a model's training text would have had it, and the spans in it to copy."""
 
+from typing import NamedTuple
+
 import regex
 
 from uvmt_jax.text import spans
@@ -16,8 +18,21 @@ SYMBOLS = regex.compile(r"[\p{S}\p{Co}\p{Nl}\ufdd0-\ufdee&§%#@*\\]+")
 JOINS = regex.compile(r"[ \u00a0\u202f]?|['’\u200c\u200d-]")
 
 
-def is_shouted(sentence: str) -> bool:
-    return sentence.isupper() and sum(map(str.isupper, sentence)) > 1
+class Style(NamedTuple):
+    """What the capitals of a sentence mean."""
+
+    shouted: bool
+    titled: bool
+    careless: bool  # it has nothing else, or none
+    nouns: bool
+
+    @classmethod
+    def of(cls, text: str, language: str) -> "Style":
+        words = WORD.findall(text)
+        shouted = text.isupper() and sum(map(len, words)) > 1
+        titled = len(words) > 3 and all(word[0].isupper() for word in words if len(word) > 3)
+        nouns = language.split("-")[0] in CAPITALISE_NOUNS
+        return cls(shouted, titled, shouted or text.islower(), nouns)
 
 
 def tidy(
@@ -31,10 +46,10 @@ def tidy(
     for find in finders:
         if new := find(text):
             found, text = found + new, spans.hidden(text, new)
-    shouted = is_shouted(text)
+    style = Style.of(text, language)
     text = with_accents(text, vocabulary.lexicon.accents)
-    text, names = _words(text, language, vocabulary, shouted)
-    return text, _joined(sorted(found + names), sentence), shouted
+    text, names = _words(text, style, vocabulary)
+    return text, _joined(sorted(found + names), sentence), style.shouted
 
 
 def _symbols(text: str, vocabulary: Vocabulary) -> list[Span]:
@@ -46,45 +61,40 @@ def _symbols(text: str, vocabulary: Vocabulary) -> list[Span]:
     ]
 
 
-def _words(
-    text: str, language: str, vocabulary: Vocabulary, shouted: bool
-) -> tuple[str, list[Span]]:
-    """Give known words their usual capitals and accents, and find the others that are names."""
-    lexicon, words = vocabulary.lexicon, list(WORD.finditer(text))
-    titled = len(words) > 3 and all(word[0][0].isupper() for word in words if len(word[0]) > 3)
-    careless = shouted or text.islower()
-    nouns = language.split("-")[0] in CAPITALISE_NOUNS
-    changes, names = [], list[Span]()
-    for index, found in enumerate(words):
-        word, start = found[0], found.start()
-        opens = bool(OPENS.match(text, start))
-        usual = lexicon.usual(word)
-        follows_a_name = names and JOINS.fullmatch(text, names[-1].end, start)
-        begins_a_name = not usual or not usual.islower()
-        if foreign := _foreign(word, start, usual, vocabulary):
+def _words(text: str, style: Style, vocabulary: Vocabulary) -> tuple[str, list[Span]]:
+    """Give known words their usual capitals, and find the others that are names."""
+    lexicon, changes, names = vocabulary.lexicon, list[Span](), list[Span]()
+    before = None
+    for found in WORD.finditer(text):
+        word, opens = found[0], bool(OPENS.match(text, found.start()))
+        as_name = Span(*found.span(), Kind.NAME, word)
+        joins = bool(names and JOINS.fullmatch(text, names[-1].end, found.start()))
+        if foreign := _foreign(as_name, vocabulary):
             names += foreign
-        elif word[0].isupper() and not shouted and not (nouns and usual) and follows_a_name:
-            names += [Span(*found.span(), Kind.NAME, word)] * (len(word) > 1)
-        elif word[0].isupper() and _is_name(
-            word, usual, opens or shouted or nouns, titled, lexicon
-        ):
-            before = words[index - 1]
-            if index and begins_a_name and not (shouted or nouns or follows_a_name):
-                names += _first_name(before, text[before.end() : start], lexicon)
-            names.append(Span(*found.span(), Kind.NAME, word))
-        else:
-            spelling = _spelling(word, usual, opens, careless, lexicon)
-            if spelling != word and len(spelling) == len(word):
-                changes.append(Span(*found.span(), Kind.TERM, spelling))
+        elif word[0].isupper() and _is_name(found, opens, joins, style, lexicon):
+            if before and not (joins or style.shouted or style.nouns):
+                names += _first_name(before, text[before.end() : found.start()], lexicon)
+            names.append(as_name)
+        elif len(spelling := _spelling(word, opens, style, lexicon)) == len(word):
+            changes.append(as_name._replace(text=spelling))
+        before = found
     return spans.replaced(text, changes, (change.text for change in changes)), names
 
 
-def _is_name(word: str, usual: str | None, any_word: bool, titled: bool, lexicon: Lexicon) -> bool:
-    """Of a word with a capital, in a place where `any_word` has one, or only a name."""
-    if not usual:
-        return not (any_word and lexicon.is_derived(word))
-    known = word in lexicon.counts or not usual.islower()
-    return not (any_word or titled or known or lexicon.is_common(usual))
+def _is_name(
+    found: regex.Match[str], opens: bool, joins: bool, style: Style, lexicon: Lexicon
+) -> bool:
+    """Of a word with a capital, which `opens` its sentence or `joins` a name before it."""
+    word, usual = found[0], lexicon.usual(found[0])
+    if style.shouted or style.nouns:  # a capital says nothing
+        return not usual and (joins or not lexicon.is_derived(word))
+    if joins:
+        return len(word) > 1
+    if usual:
+        is_known = word in lexicon.counts or not usual.islower() or lexicon.is_common(usual)
+        return not (opens or style.titled or is_known)
+    like_a_verb = opens and not lexicon.may_follow_a_name(found.string, found.end())
+    return not (like_a_verb and lexicon.is_derived(word))
 
 
 def _first_name(word: regex.Match[str], gap: str, lexicon: Lexicon) -> list[Span]:
@@ -94,25 +104,26 @@ def _first_name(word: regex.Match[str], gap: str, lexicon: Lexicon) -> list[Span
     return [Span(*word.span(), Kind.NAME, word[0])] if belongs else []
 
 
-def _spelling(word: str, usual: str | None, opens: bool, careless: bool, lexicon: Lexicon) -> str:
+def _spelling(word: str, opens: bool, style: Style, lexicon: Lexicon) -> str:
+    usual = lexicon.usual(word)
     if not usual:
         usual = word.lower() if word.isupper() else word
-    elif not careless and word in lexicon.counts:
+    elif not style.careless and word in lexicon.counts:
         usual = word
-    if opens and lexicon.capitalises and (word[0].isupper() or careless):
+    if opens and lexicon.capitalises and (word[0].isupper() or style.careless):
         return usual[0].title() + usual[1:]
     return usual
 
 
-def _foreign(word: str, start: int, usual: str | None, vocabulary: Vocabulary) -> list[Span]:
+def _foreign(span: Span, vocabulary: Vocabulary) -> list[Span]:
     """An unknown word with an unseen letter, or the unseen letters of a script without spaces."""
-    seen = vocabulary.characters
-    if usual or seen.issuperset(word.lower()):
+    word, start, seen = span.text, span.start, vocabulary.characters
+    if vocabulary.lexicon.usual(word) or seen.issuperset(word.lower()):
         return []
     unseen = [i for i, letter in enumerate(word) if not {letter, letter.lower()} & seen]
     if IS_UNSPACED(word) or IS_UNSPACED(word[-1]):
         return [Span(start + i, start + i + 1, Kind.NAME, word[i]) for i in unseen]
-    return [Span(start, start + len(word), Kind.NAME, word)] if unseen else []
+    return [span] if unseen else []
 
 
 def _joined(found: list[Span], sentence: str) -> list[Span]:

@@ -1,6 +1,7 @@
 """The training loop, which neither prints nor saves."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -26,14 +27,12 @@ def training_steps(
 ) -> Iterator[tuple[int, TrainState, StepMetrics]]:
     """Yield the steps done, the placed state, and metrics that stay on the devices.
 
-    It never waits for a step, so the next batch is made while the devices work. The step sees a
-    batch's languages under the names in `ROLES`, so one program serves all pairs.
+    The step sees a batch's languages under the names in `ROLES`, so one program serves all pairs.
     """
     config, parts = description.config, description.config.train.accumulation
     update = parallel_step(Program(description.model(), config.train.optimizer, parts))
     compiled = set()
-    for step in steps:
-        batch = batches[step]
+    for step, batch in _prefetched(batches, steps):
         shape = len(batch.directions), batch.tokens[batch.directions[0].source].shape
         if shape not in compiled:
             release_memory()
@@ -50,6 +49,19 @@ def training_steps(
         learned = {language: played.bank[role] for role, language in languages.items()}
         state = Parts(played.core, {**state.bank, **learned})
         yield step + 1, state, metrics
+
+
+def _prefetched(batches: Batches, steps: Iterable[int]) -> Iterator[tuple[int, Batch]]:
+    """The next batch is made while the devices work on this one."""
+    with ThreadPoolExecutor(1, "uvmt-batches") as pool:
+        ready = None
+        for step in steps:
+            coming = step, pool.submit(batches.__getitem__, step)
+            if ready:
+                yield ready[0], ready[1].result()
+            ready = coming
+        if ready:
+            yield ready[0], ready[1].result()
 
 
 def _tasks(batch: Batch, languages: Mapping[str, str], seed: int, step: int) -> tuple[Task, ...]:
