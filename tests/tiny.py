@@ -21,6 +21,16 @@ MODELS = {
     "paper": ModelConfig(width=8, encoder_layers=1, bidirectional=False, **PAPER),
     "reference": ModelConfig(width=8, encoder_layers=1, attention="general", **PAPER),
 }
+SMALL = {"width": 8, "heads": 2, "encoder_layers": 1, "feed_forward": 4}
+VARIANTS = {  # with MODELS they hold every option, and each costs a compilation
+    "local_lstm": ModelConfig(**SMALL, attention="local", cell="lstm", shared_attention=True),
+    "no_attention": ModelConfig(**SMALL, attention="none"),
+    "additive_fed": ModelConfig(
+        width=8, feed_context=True, attention="additive", encoder_layers=1, **PAPER
+    ),
+    "cosine_fed": ModelConfig(**SMALL, attention="cosine", feed_context=True, rematerialize=True),
+    "dot_transformer": ModelConfig(**SMALL, attention="dot", core="transformer", decoder_layers=2),
+}
 
 
 def tiny_config(changes=None):

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from uvmt_jax.runs.export import export
     from uvmt_jax.sweeps.runner import run_sweep
     from uvmt_jax.sweeps.space import load_sweep
+    from uvmt_jax.text.glossary import Glossary
     from uvmt_jax.training.hosts import connect
     from uvmt_jax.training.run import train
     from uvmt_jax.translation.translator import Translation, Translator
 
 __all__ = [
     "Config",
+    "Glossary",
     "Translation",
     "Translator",
     "UserError",
@@ -38,6 +40,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` does not wait for JAX, nor translation for Orbax.
 _LAZY = {
+    "Glossary": "text.glossary",
     "Translation": "translation.translator",
     "Translator": "translation.translator",
     "connect": "training.hosts",

@@ -9,6 +9,7 @@ from uvmt_jax.languages import canonical
 from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
 BUILTIN = "builtin:phrasebook"
+CORPORA = ("train", "valid", "test", "monolingual")  # the keys of `DataConfig` that list corpora
 
 
 class Range(NamedTuple):
@@ -35,12 +36,11 @@ class Corpus:
     encoding: str = "utf-8"
     columns: tuple[str, ...] = ()
     sheet: str = ""
+    weight: Annotated[float, Range(0.001, 1000)] = 1.0
 
     def __post_init__(self) -> None:
         given = self.languages or (("en", "es", "fr") if self.path == (BUILTIN,) else ())
         object.__setattr__(self, "languages", tuple(map(canonical, given)))
-        if len(set(self.languages)) == 1:
-            raise UserError(f"{self.name} needs two or more languages, as in --languages=en,es.")
         if self.languages and len(self.columns) not in (0, len(self.languages)):
             raise UserError(f"{self.name}: name one column for each of its languages.")
         if not self.path or (self.languages and len(self.path) not in (1, len(self.languages))):
@@ -58,6 +58,7 @@ class DataConfig:
     train: tuple[Corpus, ...] = ()
     valid: tuple[Corpus, ...] = ()
     test: tuple[Corpus, ...] = ()
+    monolingual: tuple[Corpus, ...] = ()
     valid_size: Count = 1000
     test_size: Count = 2000
     vocabulary: Annotated[int, Range(1, 1_000_000)] = 4000
@@ -71,12 +72,13 @@ class DataConfig:
         return tuple(dict.fromkeys(code for corpus in self.train for code in corpus.languages))
 
     def map(self, change: Callable[[Corpus], Corpus]) -> "DataConfig":
-        train, valid, test = (tuple(map(change, c)) for c in (self.train, self.valid, self.test))
-        return replace(self, train=train, valid=valid, test=test)
+        return replace(self, **{role: tuple(map(change, getattr(self, role))) for role in CORPORA})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class ModelConfig:
+    core: str = "recurrent"
+    cell: str = "gru"
     width: Positive = 192
     embedding: Count = 0
     encoder_layers: Positive = 2
@@ -85,6 +87,8 @@ class ModelConfig:
     residual: bool = True
     tied: bool = True
     attention: str = "paper"
+    shared_attention: bool = False
+    feed_context: bool = False
     heads: Positive = 4
     feed_forward: Count = 512
     rematerialize: bool = False
@@ -96,6 +100,13 @@ class ModelConfig:
             raise UserError("model.width must be even, and a multiple of model.heads.")
         if self.embedding not in (0, self.width) and (self.tied or self.residual):
             raise UserError("model.embedding must equal model.width in a tied or residual model.")
+        if self.core == "transformer":
+            recurrent = self.cell != "gru" or self.feed_context or not self.bidirectional
+            if recurrent or not (self.residual and self.feed_forward):
+                raise UserError(
+                    "A Transformer needs model.residual and model.feed_forward, and the defaults "
+                    "of model.cell, model.feed_context and model.bidirectional."
+                )
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,11 @@ class TrainConfig:
     batch_tokens: Positive = 1024
     accumulation: Annotated[int, Range(1, 1024)] = 1
     directions: tuple[str, ...] = ()
+    temperature: Annotated[float, Range(0.1, 1000)] = 1.0
+    back_translation: Annotated[float, Range(0.01, 1)] = 0.5
+    back_translation_after: Annotated[float, Range(0, 0.9)] = 0.25
+    freeze: Literal["auto", "nothing"] = "auto"
+    objective: str = ""
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: Amount = 0.007
     warmup: Fraction = 0.03
@@ -121,6 +137,7 @@ class ValidationConfig:
     every: Positive = 1000
     beam: Beam = 1
     patience: Count = 10
+    sentences: Positive = 4000
 
 
 @dataclass(frozen=True)

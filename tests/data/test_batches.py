@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import re
 
 import numpy as np
@@ -8,11 +9,12 @@ from hypothesis import strategies as st
 
 from tests.tiny import assert_identical, corpus_of, write_table
 from uvmt_jax import UserError
-from uvmt_jax.config import DataConfig, TrainConfig
+from uvmt_jax.config import Corpus, DataConfig, TrainConfig
 from uvmt_jax.data import phrasebook
-from uvmt_jax.data.batches import Batches, choose_directions
+from uvmt_jax.data.batches import Batches, Pairs, Unpaired
 from uvmt_jax.data.packing import pack
-from uvmt_jax.data.prepare import prepare
+from uvmt_jax.data.prepare import locate_all, prepare
+from uvmt_jax.data.streams import choose_directions, streams_for
 from uvmt_jax.text.spans import MARKS
 from uvmt_jax.tokens import END
 
@@ -27,9 +29,9 @@ def data(tmp_path_factory):
     return prepare(DataConfig(train=(corpus_of(path, languages=LANGUAGES),)))
 
 
-def batches_of(data, names=(), seed=0, share=0.0):
-    config = TrainConfig(batch_tokens=512, placeholders=share, noise=share)
-    return Batches(data, choose_directions(data.config, names), config, seed)
+def batches_of(data, names=(), seed=0, share=0.0, **keys):
+    config = TrainConfig(batch_tokens=512, placeholders=share, noise=share, **keys)
+    return Batches(data, streams_for(data, choose_directions(data.config, names)), config, seed)
 
 
 def sentences(vocabulary, tokens):
@@ -47,8 +49,9 @@ def test_packing_uses_each_pair_once_within_capacity(lengths):
 def test_an_epoch_holds_each_pair_once_in_a_few_shapes(data):
     batches, seen, shapes = batches_of(data), collections.defaultdict(list), set()
     for step in range(batches.per_epoch, 2 * batches.per_epoch):
-        tokens, _, directions = batches[step]
-        assert directions == (tuple(tokens), tuple(tokens)[::-1])
+        there, back = batches[step]
+        assert_identical((back.direction.reverse, back.target, back.source), there[:3])
+        tokens = dict(zip(there.direction, there[1:3], strict=True))
         sides = [sentences(data.vocabularies[code], side) for code, side in tokens.items()]
         seen[tuple(tokens)] += zip(*sides, strict=True)
         shapes |= {side.shape for side in tokens.values()}
@@ -69,7 +72,7 @@ def test_a_batch_depends_on_the_seed_and_the_step_alone(data):
 
 def test_only_the_chosen_directions_are_trained(data):
     batches = batches_of(data, ["FR-en"])
-    assert {batches[step].directions for step in range(20)} == {(("fr", "en"),)}
+    assert {pairs.direction for step in range(20) for pairs in batches[step]} == {("fr", "en")}
     with pytest.raises(UserError, match="no corpus has 'de-en'"):
         batches_of(data, ["de-en"])
 
@@ -80,12 +83,19 @@ def hidden_words(sentence, masked):
 
 
 def test_placeholders_stand_for_the_same_words_and_only_sources_are_roughened(data):
-    plain, changed = (batches_of(data, ["en-es"], share=share) for share in (0, 1))
+    plain, changed = (batches_of(data, ["en-es", "es-en"], share=share) for share in (0, 1))
     swaps, rough = collections.Counter(), 0
     for step in range(plain.per_epoch):
         before, after, typed = (
-            [sentences(data.vocabularies[code], rows[code]) for code in ("en", "es")]
-            for rows in (plain[step].tokens, changed[step].tokens, changed[step].sources)
+            [
+                sentences(data.vocabularies[code], x)
+                for code, x in zip(("en", "es"), rows, strict=True)
+            ]
+            for rows in (
+                [pairs.target for pairs in plain[step][::-1]],
+                [pairs.target for pairs in changed[step][::-1]],
+                [pairs.source for pairs in changed[step]],
+            )
         )
         rough += sum(a != b for a, b in zip(after[1], typed[1], strict=True))
         for en, es, masked_en, masked_es in zip(*before, *after, strict=True):
@@ -94,3 +104,50 @@ def test_placeholders_stand_for_the_same_words_and_only_sources_are_roughened(da
             swaps.update((word, hidden[1][mark]) for mark, word in hidden[0].items())
     assert rough > 100
     assert {es for en, es in swaps if en == "car"} == {"coche"}
+
+
+@pytest.fixture(scope="module")
+def two_corpora(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("two"), phrasebook.rows(LANGUAGES)
+    large = corpus_of(write_table(folder / "a", rows[:1800]))
+    small = corpus_of(
+        write_table(folder / "b", [r[::2] for r in rows[:200]]), languages=("en", "fr")
+    )
+    text = Corpus((str(write_table(folder / "c.fr", [row[2:] for row in rows[:900]])),))
+    return locate_all(
+        DataConfig(train=(large, small), monolingual=(text,), valid_size=0, test_size=9)
+    )
+
+
+@pytest.mark.parametrize(
+    ("weight", "temperature", "share"), [(1, 1, 0.1), (9, 1, 0.5), (1, 2, 0.25)]
+)
+def test_weights_and_temperature_set_a_corpus_share(two_corpora, weight, temperature, share):
+    large, small = two_corpora.train
+    train = large, dataclasses.replace(small, weight=weight)
+    data = prepare(dataclasses.replace(two_corpora, train=train, monolingual=()))
+    batches = batches_of(data, temperature=temperature)
+    french = [("fr" in batches[step][0].direction) for step in range(batches.per_epoch)]
+    assert np.mean(french) == pytest.approx(share, abs=0.05)
+
+
+def test_missing_directions_and_monolingual_text_wait_for_the_model(two_corpora):
+    data = prepare(two_corpora)
+    batches = batches_of(data, ["all"], steps=200)
+    made = {step: batch for step in range(200) if isinstance(batch := batches[step], Unpaired)}
+    assert (min(made), len(made)) == (51, 75)
+    assert {(b.language, str(b.made), *map(str, b.directions)) for b in made.values()} == {
+        ("es", "en-fr", "fr-es", "es-fr"),
+        ("fr", "en-es", "es-fr", "fr-es"),
+        ("fr", "fr-en", "en-fr"),
+    }
+    assert len(data.monolingual[0].rows) < 900  # held-out sentences leave it too
+    with pytest.raises(UserError, match="no corpus has es-fr, and no third"):
+        batches_of(data, ["es-en", "es-fr"])
+
+
+def test_packed_pairs_keep_their_weights_and_leave_out_what_cannot_fit():
+    pairs = Pairs.packed(("a", "b"), [[5], [6] * 9, [7]], [[8, 8], [9], [4]], (2, 6), [1, 2, 3])
+    assert set(zip(pairs.target.ravel(), pairs.weights.ravel(), strict=True)) == {
+        *[(8, 1), (END, 1), (4, 3), (END, 3), (0, 0)]
+    }

@@ -41,6 +41,11 @@ SIDES = ["".join(f"{row[side]}\n" for row in ROWS) for side in (0, 1)]
         "Phrases\t2027\nText (en-GB)\tSpanish translation\n" + CLEAN,
         "EN\tES\n" + CLEAN.replace("No\tNo", "EN\tES\nNo\tNo"),
         CLEAN.replace("Where is it?\t¿Dónde está?", '"Where\nis\nit?"\t"¿Dónde\r\nestá?"'),
+        *(
+            f"{header}\n" + "".join(f"{es}\t{en}\n" for en, es in ROWS)
+            for header in ("Espanol\tIngles", "Texto en español\tEnglish - US", "Spanish\tMeaning")
+        ),
+        CLEAN.replace("\t", "\t\t"),
         "id\tEspañol\tInglés\n" + "".join(f"7\t{es}\t{en}\n" for en, es in ROWS),
     ],
 )
@@ -102,6 +107,9 @@ def test_columns_by_name_or_number(tmp_path):
 def test_languages_come_from_a_header_or_from_names(tmp_path):
     (tmp_path / "b.csv").write_text("id;Norwegian;Deutsch;zh_Hant\n1;Hei;Hallo;你好\n", "utf-8")
     assert corpus_of(tmp_path / "b.csv", languages=()).languages == ("no", "de", "zh-Hant")
+    assert read(tmp_path, {"es.train.tok": SIDES[1], "en.train.tok": SIDES[0]}) == ROWS
+    chinese = {"c.csv": "Chinese (Traditional),Chinese (Simplified),English\n們,们,s\n"}
+    assert read(tmp_path, chinese, languages=("zh-Hans", "en")) == [("们", "s")]
     assert read(tmp_path, {"a_es.txt": SIDES[1], "a_en.txt": SIDES[0]}) == ROWS
     assert corpus_of(*sorted(tmp_path.glob("a_*")), languages=()).languages == ("en", "es")
 
@@ -160,6 +168,11 @@ def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
         ({"a.csv": "a,b\nc,d\nYes, sir,Sí\n"}, "line 3: 3 columns"),
         ({"a.csv": "Come.,Bra ha.\nGood.,?y?.\nThanks.,Ak?e\nHow?,?te s?n\n"}, "in the place of"),
         ({"a.tsv": CLEAN + "a\t" + "b" * (MAX_CELL + 1)}, "line 5: a cell is longer"),
+        ({"a.csv": "Sentence,Spanish,Source\nHi,Hola,Web\n"}, "header .* does not name en, es"),
+        ({"a.tsv": "es\ten\tHola\tHi\n" * 3}, "column 1 holds codes"),
+        ({"a.tsv": "en\tes\nI am\tyou know\tSoy\n"}, "line 2: 3 columns"),
+        ({"a.tsv": "Hi\tHola\rGo\tVete\n"}, "CR alone"),
+        ({"a.csv": "src_lang,src,en\n" + "es,Hola,Hello\n" * 60 + "fr,Salut,Hi"}, "line 62: fr"),
         ({"a.xls": CLEAN}, ".xls files cannot be read"),
         ({"a.bz2": CLEAN}, "Cannot unpack"),
         ({"a.tsv": "a" * (MAX_LINE + 5)}, "line 1: longer than"),

@@ -49,3 +49,9 @@ def test_a_random_search_fills_its_ranges_and_keeps_its_first_points(tmp_path):
 def test_a_mistake_is_refused_before_any_trial(tmp_path, table, message):
     with pytest.raises(UserError, match=re.escape(message)):
         groups_of(sweep_of(tmp_path, table))
+
+
+def test_an_ablation_changes_one_key_at_a_time(tmp_path):
+    table = 'method = "ablation"\nvalues = {model.heads = [1, 2, 4], train.steps = [5, 6]}'
+    points = sweep_of(tmp_path, table).points()
+    assert [tuple(point.values()) for point in points] == [(1, 5), (2, 5), (4, 5), (1, 6)]

@@ -1,5 +1,6 @@
 """Text handling around a model that repeats its input."""
 
+import dataclasses
 import unicodedata
 
 import pytest
@@ -53,6 +54,7 @@ def copied(splitter, text):
             "@ana",
             "notes_v2.txt",
         ),
+        *(".5", "1e-5", "C++", "%name%", "[name]", "%.2e", "o'b@example.com", "t.co/abc"),
         *("Привет мир", "東京", "مرحبا بالعالم", "Ingrid Okonkwo", "O'Leary", "Tom Jean-Luc"),
     ],
 )
@@ -73,6 +75,9 @@ def test_a_span_is_found_whole(splitter, span):
         ("¿DÓNDE ESTÁ TOM?", ["¿Dónde está Tom?"]),
         ("donde esta tom", ["Dónde está Tom"]),
         ("Ella Quiere Una Casa Roja", ["Ella quiere una casa roja"]),
+        ("Vi la 🍕 de Tom.", ["Vi la \ufdd1 de Tom."]),
+        ("Vi a Casa en el 7.", ["Vi a \ufdd2 en el \ufdd1."]),
+        ("Ingrid Okonkwo Ve La Casa", ["\ufdd2 ve la casa"]),
         ("--- 42 😆 https://example.org", []),
     ],
 )
@@ -113,6 +118,13 @@ def test_terms_are_found_as_words_in_any_case_and_without_accents(splitter):
     glossary = Glossary({"cámara": "Cam", "cámara web": "Webcam", "IT": "TI", "it": "lo", "5": "V"})
     found = glossary.find("CÁMARA WEB, camara, recámara, it, IT, 5.5", splitter.vocabulary.lexicon)
     assert [span.text for span in found] == ["Webcam", "Cam", "lo", "TI"]
+
+
+def test_a_term_may_hold_brackets_or_look_like_a_link(splitter):
+    glossary = Glossary({"casa (la)": "A", "node.js": "B", "org": "C", "covid": "D", "LA": "E"})
+    text = "Vi casa (la) y Node.js en la a.org/x y covid-19."
+    found = echo(dataclasses.replace(splitter, glossary=glossary), text)
+    assert found == "Vi A y B en la a.org/x y D-19."
 
 
 def test_tones_and_vowel_signs_are_not_taken_for_accents():

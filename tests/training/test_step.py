@@ -11,15 +11,15 @@ from uvmt_jax import override
 from uvmt_jax.config import BUILTIN, Corpus
 from uvmt_jax.models.head import logits
 from uvmt_jax.models.universal import UniversalVector
-from uvmt_jax.models.weights import Parts, initial_weights, pad, variables
+from uvmt_jax.models.weights import initial_weights, pad, variables
 from uvmt_jax.tokens import PAD
 from uvmt_jax.training import devices
 from uvmt_jax.training.loop import training_steps
-from uvmt_jax.training.objective import Task
+from uvmt_jax.training.objective import Settings, Task
 from uvmt_jax.training.optimizers import orthogonalize
 from uvmt_jax.training.plan import open_plan
 from uvmt_jax.training.state import fetch_state, new_state, params_of, place_state
-from uvmt_jax.training.step import Inputs, Program, Settings, parallel_step
+from uvmt_jax.training.step import CORE, Inputs, Program, parallel_step
 from uvmt_jax.translation import decoding
 
 MODEL, SIZES = UniversalVector(MODELS["paper"], 32), {"a": 32, "b": 25}
@@ -27,8 +27,7 @@ TOKENS = {
     "a": np.stack([row_of(8, [5, 6], [7]), row_of(8, [9, 30, 4])]),
     "b": np.stack([row_of(8, [8], [3, 4, 5]), row_of(8, [20, 21, 22, 23, 24])]),
 }
-SETTINGS = Settings(0.01, 0.0, 0.0, 0.0, 0.0, np.ones(2, np.float32), SIZES,
-                    Parts(True, {"a": True, "b": True}))  # fmt: skip
+SETTINGS = Settings(0.01, 0.0, 0.0, 0.0, 0.0, SIZES)
 
 
 @pytest.fixture(scope="module")
@@ -70,13 +69,13 @@ def test_a_step_is_adam_on_the_sum_of_both_directions_losses(state):
 
 
 def test_a_frozen_part_keeps_its_weights_and_moments(state):
-    new, _ = step(state, may_learn=Parts(False, {"a": False, "b": True}))
+    new, _ = step(state, Program(MODEL, "adam", frozen=frozenset([CORE, "a"])))
     assert_identical((new.core, new.bank["a"]), (state.core, state.bank["a"]))
     assert (new.bank["b"].params["head_bias"] != state.bank["b"].params["head_bias"]).any()
 
 
 def test_a_step_without_a_finite_gradient_changes_nothing(state):
-    new, metrics = step(state, task_weights=np.float32([np.inf, 1]))
+    new, metrics = step(state, label_smoothing=np.inf)
     assert not np.isfinite(metrics.gradient_norm)
     assert_identical(new, state)
 
@@ -106,7 +105,7 @@ def test_one_program_serves_all_pairs_and_settings_and_spares_other_languages(tm
             ((_, state, _),) = training_steps(
                 other if number else first, state, plan.batches, [number]
             )
-        pairs.add(pair := tuple(plan.batches[number].tokens))
+        pairs.add(pair := plan.batches[number][0].direction)
         (absent,) = set(sizes) - set(pair)
         assert_identical(devices.to_host(state).bank[absent], before.bank[absent])
     assert len(pairs) == 3

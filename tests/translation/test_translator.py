@@ -135,7 +135,7 @@ def test_a_bad_call_is_explained(translator, arguments, message):
 
 def test_sentences_of_every_length_take_a_few_shapes():
     sources = [[5] * length for length in range(1, 128) for _ in range(7)]
-    batches = batching.batches(sources, max_length=128)
+    batches = batching.batches(sources)
     assert sorted(i for batch in batches for i in batch.indices) == list(range(len(sources)))
     assert sum((batch.tokens != PAD).sum() for batch in batches) == sum(len(s) + 1 for s in sources)
     assert len({batch.tokens.shape for batch in batches}) <= 4

@@ -34,11 +34,12 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "data": (MANY, "CSV, TSV, .xlsx, TMX, JSON Lines, or files as a.en,a.es. May be repeated."),
     "valid": (MANY, "Validation data, in the same forms. Default: held out of --data."),
     "test": (MANY, "Test data, in the same forms. Default: held out of --data."),
+    "monolingual": (MANY, "Text in one language, to back-translate, as es:news.txt or news.es."),
     "languages": (MANY, "As en,es, where the files do not name them. Once, or once a corpus."),
     "columns": (MANY, "The column of each language, by heading or from 1. Once, or once a corpus."),
     "sheet": (MANY, "A workbook's sheet, by name or from 1. Once, or once a corpus."),
     "encoding": (TEXT, "The encoding of the files named here. Default: utf-8."),
-    "init": (TEXT, "A run or a model to start from, in place of random weights."),
+    "init": (TEXT, "A run or a model to start from, to fine-tune it or to add a language."),
     "distributed": (SWITCH, "Train on all the hosts of a TPU slice or a Slurm job."),
     "coordinator": (TEXT, "Elsewhere: HOST:PORT of the first host, with --hosts and --host."),
     "hosts": (flags.DEFINE_integer, "The number of hosts."),
@@ -49,13 +50,15 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "target": (TEXT, "The language to translate into."),
     "beam": (COUNT, "The beam's width; 1 is greedy. Default: the model's search.beam."),
     "nbest": (COUNT, "How many different translations to give for each line. Default: 1."),
+    "pivot": (TEXT, "A language to go through, or none. Default: only where it is needed."),
+    "baseline": (TEXT, "A second model, to compare with by paired bootstrap."),
     "glossary": (TEXT, "A table of terms, and the translation that each must get."),
     "format": (FORMAT, "text or json. Default: text."),
     "input": (TEXT, "A file to translate, line by line. Default: TEXT, or standard input."),
     "output": (TEXT, "Where to write the result."),
 }
 CORPUS = ("languages", "columns", "sheet", "encoding")
-RUN = ("config", "workdir", "data", "valid", "test", *CORPUS, "init")
+RUN = ("config", "workdir", "data", "valid", "test", "monolingual", *CORPUS, "init")
 HOSTS = ("distributed", "coordinator", "hosts", "host")
 PAIR = ("model", "source", "target")
 COMMANDS = {
@@ -66,13 +69,13 @@ COMMANDS = {
     "sweep": Command("Train and rank the trials of a config's [sweep] table.", RUN, ("config",)),
     "translate": Command(
         "Translate each TEXT, or each line of a file or of standard input.",
-        (*PAIR, "beam", "nbest", "glossary", "format", "input", "output", "encoding"),
+        (*PAIR, "beam", "nbest", "pivot", "glossary", "format", "input", "output", "encoding"),
         required=PAIR,
         takes_text=True,
     ),
     "evaluate": Command(
         "Score a model on its test data, or on --data.",
-        ("model", "data", *CORPUS, "beam", "format"),
+        ("model", "data", *CORPUS, "beam", "pivot", "baseline", "format"),
         required=("model",),
     ),
     "score": Command(

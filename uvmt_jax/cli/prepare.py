@@ -21,7 +21,7 @@ def main(arguments: Arguments) -> None:
 
 def describe(data: Prepared) -> Iterator[str]:
     """What was read, skipped and split, with samples that show a column in the wrong language."""
-    for text, _, fates, rows, _ in data.train:
+    for text, _, fates, rows, _ in (*data.train, *data.monolingual):
         label = text.corpus.name + " (synthetic)" * (text.corpus.path == (BUILTIN,))
         yield f"{label}: read {len(fates):,} rows"
         for fate in list(Fate)[1:]:

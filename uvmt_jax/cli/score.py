@@ -9,7 +9,7 @@ from uvmt_jax.cli.settings import corpora
 from uvmt_jax.cli.streams import CHUNK, LINE_COST, open_output
 from uvmt_jax.data.readers import Row, locate, read_rows
 from uvmt_jax.errors import UserError
-from uvmt_jax.languages import find_direction
+from uvmt_jax.languages import Direction, canonical
 from uvmt_jax.translation.translator import Score, Translator
 
 
@@ -20,9 +20,11 @@ def main(arguments: Arguments) -> None:
     render = _as_json if given.format == "json" else _as_text
     with open_output(given.output, given.model, [p for c in found for p in c.path]) as output:
         for corpus in found:
-            source = given.source or next(c for c in corpus.languages if c != given.target)
-            target = given.target or next(c for c in corpus.languages if c != source)
-            direction = find_direction(source, target, translator.directions)
+            source, target = (code and canonical(code) for code in (given.source, given.target))
+            source = source or next(code for code in corpus.languages if code != target)
+            direction = Direction(
+                source, target or next(c for c in corpus.languages if c != source)
+            )
             if not set(direction) <= set(corpus.languages):
                 raise UserError(
                     f"{corpus.name} has {', '.join(corpus.languages)}, not {direction}."

@@ -1,6 +1,7 @@
 """From flags to a `Config` and a run folder."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,7 +23,9 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
         config = _stored_config(given.workdir)
     elif given.init:  # the parent's shape; and its data and training, unless there is new data
         parent = _stored_config(given.init)
-        config = Config(model=parent.model) if given.data else parent
+        config = parent
+        if given.data:
+            config = Config(precision=parent.precision, model=parent.model, search=parent.search)
     else:
         config = Config()
     return apply_flags(config, arguments)
@@ -34,9 +37,11 @@ def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
     if init := given.init or config.init:
         config = dataclasses.replace(config, init=str(place_of(init)))
     roles = {"train": given.data, "valid": given.valid, "test": given.test}
-    refuse_unused(arguments, any(roles.values()))
+    refuse_unused(arguments, any([*roles.values(), given.monolingual]))
     usual = config.data.train[0].languages if config.data.train else ()
     chosen = {role: corpora(names, arguments, usual) for role, names in roles.items() if names}
+    if given.monolingual:
+        chosen["monolingual"] = tuple(_monolingual(name, arguments) for name in given.monolingual)
     config = dataclasses.replace(config, data=dataclasses.replace(config.data, **chosen))  # type: ignore[arg-type]
     name = given.config or (config.data.train[0].path[0] if config.data.train else "")
     stem = Path(name.removeprefix("builtin:")).name.lstrip(".").partition(".")[0]
@@ -69,6 +74,13 @@ def corpora(names: Sequence[str], arguments: Arguments, usual: Sequence[str]) ->
 def refuse_unused(arguments: Arguments, names_files: bool) -> None:
     if not names_files and (given := [flag for flag in CORPUS if arguments.flags[flag].value]):
         raise UserError(f"--{given[0]} describes the files of --data, which is missing.")
+
+
+def _monolingual(name: str, arguments: Arguments) -> Corpus:
+    code, path = re.fullmatch(r"(?:([A-Za-z][\w-]+):(?!//))?(.*)", name, re.DOTALL).groups()  # type: ignore[union-attr]
+    return Corpus(
+        _paths(path), (code,) if code else (), encoding=arguments.flags.encoding or "utf-8"
+    )
 
 
 def _stored_config(name: str) -> Config:

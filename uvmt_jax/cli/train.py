@@ -76,7 +76,7 @@ def _profiled(run: Run) -> Iterator[list[Record]]:
 
 def _print_samples(run: Run) -> None:
     translator = best_translator(run.plan)
-    held_out = list(examples(run.plan.data.test, translator.directions).items())[:SAMPLES]
+    held_out = list(examples(run.plan.data.test, translator.description.lengths).items())[:SAMPLES]
     for index, (direction, cases) in enumerate(held_out):
         source = cases[index * len(cases) // len(held_out)].source
         (output,) = translator.translate([source], *direction)

@@ -11,7 +11,6 @@ from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import files_in
 from uvmt_jax.formats.lines import decode_lines, read_lines
-from uvmt_jax.languages import find_direction
 from uvmt_jax.storage.places import local_path
 from uvmt_jax.text.characters import LINE_BREAK
 from uvmt_jax.text.glossary import Glossary
@@ -23,13 +22,15 @@ def main(arguments: Arguments) -> None:
     if arguments.texts and (given.input or given.encoding):
         raise UserError("--input and --encoding are for a file, and do not go with TEXT.")
     translator = Translator.load(given.model)
-    direction = find_direction(given.source, given.target, translator.directions)
+    source, *_, target = translator.route(given.source, given.target, given.pivot)
     terms = str(find_file(given.glossary)) if given.glossary else ""
-    glossary = Glossary(read_terms(terms, direction)) if terms else None
+    glossary = Glossary(read_terms(terms, (source, target))) if terms else None
     as_json, n = given.format == "json", given.nbest or 1
 
     def translate(lines: list[str]) -> list[list[Translation]]:
-        return translator.nbest(lines, *direction, n, given.beam, glossary, alignments=as_json)
+        return translator.nbest(
+            lines, source, target, n, given.beam, glossary, given.pivot, as_json
+        )
 
     translate([])  # checks the flags, before anyone types a line
     unfinished, render = 0, _as_json if as_json else _as_text

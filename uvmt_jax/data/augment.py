@@ -43,7 +43,7 @@ class Augmenter(NamedTuple):
 
     def _shared_words(self, pair: Pair, chance: random.Random) -> list[Link]:
         """Those that stand once on each side, and are spelt alike or mean the same."""
-        sides: list[dict[object, Span | None]] = []
+        sides: list[dict[int | str, Span | None]] = []
         for language, sentence in pair.items():
             vocabulary, side = self.vocabularies[language], {}
             for start, word in vocabulary.find_words(sentence):
@@ -79,7 +79,9 @@ def masked(pair: Pair, links: list[Link], free: Sequence[str] = MARKS) -> Pair:
     result = {}
     for side, (language, sentence) in enumerate(pair.items()):
         ordered = sorted(zip((link[side] for link in links), marks, strict=True))
-        result[language] = spans.replaced(sentence, *([x[i] for x in ordered] for i in (0, 1)))
+        result[language] = spans.replaced(
+            sentence, [s for s, _ in ordered], (m for _, m in ordered)
+        )
     return result
 
 

@@ -1,111 +1,125 @@
 """The batch at each step, as a pure function of the seed and the step."""
 
-import functools
-import itertools
+import dataclasses
+import math
 import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from uvmt_jax.config import DataConfig, TrainConfig
+from uvmt_jax.config import TrainConfig
 from uvmt_jax.data.augment import Augmenter
-from uvmt_jax.data.packing import Packed, pack
-from uvmt_jax.data.prepare import Prepared, TrainingCorpus
-from uvmt_jax.data.store import Sentences, spans
-from uvmt_jax.errors import UserError
+from uvmt_jax.data.mixture import Mixture, Stream, buckets_of
+from uvmt_jax.data.packing import pack
+from uvmt_jax.data.prepare import Prepared
+from uvmt_jax.data.store import Sentences
 from uvmt_jax.languages import Direction
 from uvmt_jax.tokens import END
 
-SHORTEST_ROW = 24
+Ids = list[int]  # of a sentence, without its end token
+EPOCHS, MIN_STEPS, MAX_STEPS = 12, 500, 200_000  # the length of a run that does not give one
 
 
-class Batch(NamedTuple):
-    tokens: dict[str, NDArray[np.int32]]  # [rows, length] for each of two languages
-    sources: dict[str, NDArray[np.int32]]  # the same sentences, some of them typed in haste
-    directions: tuple[Direction, ...]
+class Pairs(NamedTuple):
+    """Rows of sentences and of their translations, to learn one direction from."""
+
+    direction: Direction
+    source: NDArray[np.int32]  # [rows, length]
+    target: NDArray[np.int32]
+    weights: NDArray[np.float32] | None = None  # on the loss of each target token
+
+    @classmethod
+    def packed(
+        cls,
+        direction: Direction,
+        sources: Sequence[Ids],
+        targets: Sequence[Ids],
+        shape: tuple[int, int],
+        weights: ArrayLike | None = None,
+    ) -> "Pairs":
+        """As many of these pairs as fit in `shape`, each with its weight."""
+        lengths = np.array([list(map(len, sources)), list(map(len, targets))]).T + 1
+        short = np.flatnonzero(lengths.max(axis=1) <= shape[1])
+        members, offsets = pack(lengths[short], shape[1])
+        offsets = offsets[: shape[0] + 1]
+        chosen, counts = short[members[: offsets[-1]]], np.diff(offsets)
+        source, target = (Sentences.of([[*s[i], END] for i in chosen]) for s in (sources, targets))
+        rows = cls(direction, source.rows(counts, shape), target.rows(counts, shape))
+        if weights is None:
+            return rows
+        each = np.repeat(np.asarray(weights, np.float32)[chosen], target.lengths)
+        return rows._replace(weights=Sentences(each, target.lengths).rows(counts, shape))
 
 
-class Bucket(NamedTuple):
-    """The pairs of one corpus and language pair that take rows of one length."""
+class Unpaired(NamedTuple):
+    """Real sentences that lack their other side. The model makes it, by translating `prompts`."""
 
-    corpus: TrainingCorpus
-    languages: tuple[str, str]
-    directions: tuple[Direction, ...]
-    packed: Packed
+    language: str
+    sentences: list[Ids]
+    made: Direction
+    prompts: list[Ids]  # the sentences themselves, or their translations in a third language
+    directions: tuple[Direction, ...]  # to learn
     shape: tuple[int, int]
 
-    @property
-    def rows(self) -> int:
-        return len(self.packed.offsets) - 1
 
-    @property
-    def batches(self) -> int:
-        return -(-self.rows // self.shape[0])
-
-
-def choose_directions(data: DataConfig, names: Sequence[str]) -> tuple[Direction, ...]:
-    """The named directions, or else all for which a corpus has both languages."""
-    pairs = (pair for corpus in data.train for pair in itertools.permutations(corpus.languages, 2))
-    known = {str(Direction(*pair)).lower(): Direction(*pair) for pair in pairs}
-    for name in names:
-        if name.lower() not in known:
-            choices = ", ".join(map(str, known.values()))
-            raise UserError(f"train.directions: no corpus has {name!r}. Choose from: {choices}.")
-    return tuple(dict.fromkeys(known[name.lower()] for name in names or known))
-
-
-def row_lengths(max_length: int) -> list[int]:
-    """Each is one compiled program.
-
-    >>> row_lengths(128), row_lengths(40)
-    ([32, 64, 128], [40])
-    """
-    shorter = row_lengths(max_length // 2) if max_length // 2 >= SHORTEST_ROW else []
-    return [*shorter, max_length]
+Batch = tuple[Pairs, ...] | Unpaired
 
 
 class Batches:
-    """Every epoch visits each pair once for each language pair, in a new order."""
-
     def __init__(
-        self, data: Prepared, directions: Sequence[Direction], config: TrainConfig, seed: int
+        self, data: Prepared, streams: Sequence[Stream], config: TrainConfig, seed: int
     ) -> None:
-        self._seed, self._config, self._vocabularies = seed, config, data.vocabularies
-        self._buckets = []
-        ladder = row_lengths(data.config.max_length)
-        for corpus in data.train:
-            for pair in itertools.combinations(corpus.tokens, 2):
-                wanted = tuple(d for d in directions if set(d) == set(pair))
-                lengths = np.stack([corpus.tokens[code].lengths[corpus.rows] for code in pair], 1)
-                rungs = np.searchsorted(ladder, lengths.max(axis=1))
-                for rung in np.unique(rungs) if wanted else ():
-                    # Shuffled, so that neighbours in the file do not share a row.
-                    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(rungs == rung))
-                    members, offsets = pack(lengths[chosen], ladder[rung])
-                    packed = Packed(corpus.rows[chosen[members]], offsets)
-                    shape = (max(1, round(config.batch_tokens / ladder[rung])), ladder[rung])
-                    self._buckets.append(Bucket(corpus, pair, wanted, packed, shape))
-        self.per_epoch = sum(bucket.batches for bucket in self._buckets)
-        self._epoch = functools.lru_cache(maxsize=1)(self._shuffle)
+        self._seed, self._vocabularies = seed, data.vocabularies
+
+        def mixed(streams: list[Stream]) -> Mixture:
+            sizes = data.config.max_length, config.batch_tokens
+            buckets = [buckets_of(stream, *sizes, seed) for stream in streams]
+            return Mixture(buckets, config.temperature, seed)
+
+        self._real = mixed([stream for stream in streams if not stream.made])
+        made = [stream for stream in streams if stream.made]
+        self._made = mixed(made) if made else None
+        self.per_epoch = self._real.per_epoch
+        real_share = 1 - bool(made) * config.back_translation * (1 - config.back_translation_after)
+        usual = EPOCHS * self.per_epoch / max(real_share, 0.25)
+        steps = config.steps or round(min(max(usual, MIN_STEPS), MAX_STEPS))
+        self.config = dataclasses.replace(config, steps=steps)
 
     def __getitem__(self, step: int) -> Batch:
-        epoch, index = divmod(step, self.per_epoch)
-        bucket, rows = self._epoch(epoch)[index]
-        members, offsets = bucket.packed
-        counts = offsets[rows + 1] - offsets[rows]
-        pairs = members[spans(offsets[rows], counts)]
-        sides = self._augmented(bucket, pairs, step)
-        tokens, sources = ({c: s.rows(counts, bucket.shape) for c, s in x.items()} for x in sides)
-        return Batch(tokens, sources, bucket.directions)
+        made = self._made_before(step)
+        if self._made and self._made_before(step + 1) > made:
+            bucket, pairs, counts = self._made[made]
+        else:
+            bucket, pairs, counts = self._real[step - made]
+        stream = bucket.stream
+        targets, sources = self._augmented(stream, pairs, step)
+        if stream.made:
+            prompts, sentences = (targets[stream.columns[i]].lists() for i in (0, -1))
+            code = stream.columns[-1]
+            return Unpaired(code, sentences, stream.made, prompts, stream.directions, bucket.shape)
+        return tuple(
+            Pairs(
+                d, *(x.rows(counts, bucket.shape) for x in (sources[d.source], targets[d.target]))
+            )
+            for d in stream.directions
+        )
+
+    def _made_before(self, step: int) -> int:
+        """How many steps before this one were on pairs that the model made."""
+        c = self.config
+        since = max(step - c.back_translation_after * c.steps, 0)
+        return math.floor(since * c.back_translation) if self._made else 0
 
     def _augmented(
-        self, bucket: Bucket, pairs: NDArray[np.intp], step: int
+        self, stream: Stream, pairs: NDArray[np.intp], step: int
     ) -> tuple[dict[str, Sentences], dict[str, Sentences]]:
         """The pairs as targets and as sources. Only the few that change are handled as text."""
-        corpus, c = bucket.corpus, self._config
-        targets = {code: corpus.tokens[code].take(pairs) for code in bucket.languages}
+        corpus, c = stream.corpus, self.config
+        targets = {code: corpus.tokens[code].take(pairs) for code in stream.columns}
+        if len(targets) == 1:
+            return targets, targets
         augmenter = Augmenter(self._vocabularies, corpus.dictionary)
         chance = random.Random(f"{self._seed} {step}")
         draws = np.random.default_rng([self._seed, step, 2]).random((2, len(pairs)))
@@ -139,12 +153,3 @@ class Batches:
 
     def _encode(self, language: str, sentences: list[str]) -> list[list[int]]:
         return [[*ids, END] for ids in self._vocabularies[language].encode(sentences)]
-
-    def _shuffle(self, epoch: int) -> list[tuple[Bucket, NDArray[np.intp]]]:
-        random = np.random.default_rng([self._seed, epoch])
-        batches = [
-            (bucket, rows)
-            for bucket in self._buckets
-            for rows in np.array_split(random.permutation(bucket.rows), bucket.batches)
-        ]
-        return [batches[index] for index in random.permutation(len(batches))]

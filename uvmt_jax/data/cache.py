@@ -15,7 +15,7 @@ import platformdirs
 
 from uvmt_jax.storage.places import Place
 
-LAYOUT = 4  # part of every key: raise it when the same input must be prepared anew
+LAYOUT = 6  # part of every key: raise it when the same input must be prepared anew
 Build = Callable[[Path], None]
 
 

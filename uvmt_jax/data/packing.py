@@ -26,7 +26,7 @@ def pack(lengths: NDArray[np.integer], capacity: int) -> Packed:
     by_kind = np.argsort(code, kind="stable")
     _, first, left = np.unique(code[by_kind], return_index=True, return_counts=True)
     kinds = lengths[by_kind[first]]
-    members, sizes = [], []
+    members, sizes = [by_kind[:0]], []
     while left.any():
         pattern = _fill_row(kinds, left.copy(), capacity)
         repeats = min(left[kind] // pattern.count(kind) for kind in pattern)

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from uvmt_jax.data import splits
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.data.cleaning import Fate, Fates, clean, refuse_most, rows_kept
 from uvmt_jax.data.dictionary import Dictionary, build_dictionary
-from uvmt_jax.data.readers import is_complete, locate, read_rows
+from uvmt_jax.data.readers import is_complete, locate, locate_monolingual, read_rows
 from uvmt_jax.data.splits import Hashes, HeldOut
 from uvmt_jax.data.store import Ragged, RaggedWriter
 from uvmt_jax.data.texts import CHUNK, Text, identity, store_text
@@ -44,21 +44,23 @@ class Prepared:
     train: list[TrainingCorpus]
     valid: list[HeldOut]
     test: list[HeldOut]
+    monolingual: list[TrainingCorpus]
 
 
-def locate_all(config: DataConfig) -> DataConfig:
+def locate_all(config: DataConfig, inherited: Sequence[str] = ()) -> DataConfig:
+    """Held-out and monolingual text may also be in the languages `inherited` from a model."""
     if not config.train:
         raise UserError("No training data. Give --data, or a --config.")
     config = dataclasses.replace(config, train=tuple(map(locate, config.train)))
-    valid, test = (
-        tuple(locate(c, config.languages) for c in role) for role in (config.valid, config.test)
-    )
-    config = dataclasses.replace(config, valid=valid, test=test)
+    known = tuple(dict.fromkeys([*config.languages, *inherited]))
+    valid, test = (tuple(locate(c, known) for c in role) for role in (config.valid, config.test))
+    monolingual = tuple(locate_monolingual(corpus, known) for corpus in config.monolingual)
+    config = dataclasses.replace(config, valid=valid, test=test, monolingual=monolingual)
     for corpus in config.train:
         if len(set(corpus.languages)) < len(corpus.languages):
             raise UserError(f"{corpus.name}: only held-out corpora may repeat a language.")
     for corpus in (*config.valid, *config.test):
-        if unknown := set(corpus.languages) - set(config.languages):
+        if unknown := set(corpus.languages) - set(known):
             raise UserError(f"{corpus.name}: no training corpus has {', '.join(sorted(unknown))}.")
     return config
 
@@ -70,13 +72,14 @@ def prepare(
     inherited: Hashes | None = None,
 ) -> Prepared:
     """Prepare located corpora. An earlier model brings `vocabularies`, and hashes to hold out."""
-    texts = [store_text(cache, corpus) for corpus in config.train]
+    texts = [store_text(cache, corpus) for corpus in (*config.train, *config.monolingual)]
     corpora = [(text, clean(text, config)) for text in texts]
+    parallel = corpora[: len(config.train)]
     valid, test = (
         [_store_held_out(cache, c) for c in role] for role in (config.valid, config.test)
     )
-    test = test or _hold_out(corpora, config.test_size, splits.hashes_of(valid))
-    valid = valid or _hold_out(corpora, config.valid_size, splits.hashes_of(test))
+    test = test or _hold_out(parallel, config.test_size, splits.hashes_of(valid))
+    valid = valid or _hold_out(parallel, config.valid_size, splits.hashes_of(test))
     held_out = splits.hashes_of(valid + test)
     if inherited is not None:
         held_out = np.union1d(held_out, inherited)
@@ -84,13 +87,13 @@ def prepare(
         fates[(fates == Fate.KEPT) & splits.shares_sentence(text.hashes, held_out)] = Fate.HELD_OUT
         refuse_most(text, fates, config)
 
-    def vocabulary_of(language: str) -> Vocabulary:
-        return (vocabularies or {}).get(language) or _vocabulary(cache, config, language, corpora)
-
+    chosen = dict(vocabularies or {})
+    new = [language for language in config.languages if language not in chosen]
     with ThreadPoolExecutor(2) as pool:
-        chosen = dict(zip(config.languages, pool.map(vocabulary_of, config.languages), strict=True))
+        trained = pool.map(lambda code: _vocabulary(cache, config, code, corpora), new)
+        chosen.update(zip(new, trained, strict=True))
     train = [_tokenize(cache, text, fates, chosen, config) for text, fates in corpora]
-    return Prepared(config, chosen, train, valid, test)
+    return Prepared(config, chosen, train[: len(parallel)], valid, test, train[len(parallel) :])
 
 
 def read_held_out(corpus: Corpus) -> HeldOut:
@@ -156,6 +159,8 @@ def _tokenize(
         fates[(fates == Fate.KEPT) & (column.lengths > config.max_length)] = Fate.TOO_LONG
     refuse_most(text, fates, config)
     rows = rows_kept(fates)
+    if len(tokens) == 1:
+        return TrainingCorpus(text, tokens, fates, rows, {})
     stride = 1 + max(c.lengths[rows].sum() for c in tokens.values()) // DICTIONARY_SAMPLE
     sample = rows[text.exact[rows] % np.uint64(stride) == 0]
     return TrainingCorpus(text, tokens, fates, rows, _dictionary(cache, text, sample, vocabularies))

@@ -12,7 +12,7 @@ from uvmt_jax.config import BUILTIN, Corpus
 from uvmt_jax.data import phrasebook
 from uvmt_jax.data.sources import local_file, locate_files
 from uvmt_jax.errors import UserError
-from uvmt_jax.formats.aligned import read_aligned
+from uvmt_jax.formats.aligned import language_of, read_aligned, read_plain
 from uvmt_jax.formats.files import File, files_in
 from uvmt_jax.formats.headers import Table
 from uvmt_jax.formats.labels import find_language
@@ -28,7 +28,6 @@ READERS: dict[str, Callable[[File, Corpus], Table]] = {
 }
 UNREAD = {".xls", ".ods", ".numbers", ".parquet", ".xlf", ".xliff", ".docx", ".pdf"}
 UNREAD |= {".tar", ".tgz", ".7z", ".rar", ".zst"}
-LINE_BREAKS = regex.compile(r"\s*\n\s*")
 # A question mark inside a word that is no URL, or nothing but them.
 LOST_LETTERS = regex.compile(r"(?<!\S)[^\s/=?]*+(?<=\p{L})\?++\p{Ll}(?!\S{0,99}=)|^\?\?[?\W]{3,}$")
 
@@ -39,6 +38,8 @@ def locate(corpus: Corpus, known: Sequence[str] = ()) -> Corpus:
     Those that the files name are taken for the `known` ones where they can be, as es-LA for es.
     """
     corpus = locate_files(corpus)
+    if len(set(corpus.languages)) == 1:
+        raise UserError(f"{corpus.name} needs two or more languages, as in --languages=en,es.")
     if corpus.languages:
         return corpus
     named = _open(corpus).languages
@@ -47,6 +48,18 @@ def locate(corpus: Corpus, known: Sequence[str] = ()) -> Corpus:
     if len(set(named)) < 2:
         raise UserError(f"{corpus.name} holds no sentence pairs.")
     return dataclasses.replace(corpus, languages=shared if len(set(shared)) > 1 else named)
+
+
+def locate_monolingual(corpus: Corpus, known: Sequence[str]) -> Corpus:
+    """The same for text in one of the `known` languages, which its file's name may end in."""
+    corpus = locate_files(corpus)
+    named = corpus.languages or (language_of(File(Path(corpus.path[0])), tuple(known)),)
+    if len(named) > 1 or not named[0] or (place := find_language(named[0], known)) is None:
+        raise UserError(
+            f"{corpus.name}: monolingual text needs one of the languages {', '.join(known)}, "
+            f"as in --monolingual={known[0]}:FILE."
+        )
+    return dataclasses.replace(corpus, languages=(known[place],))
 
 
 def read_rows(corpus: Corpus) -> Iterator[tuple[int, Row]]:
@@ -59,7 +72,7 @@ def read_rows(corpus: Corpus) -> Iterator[tuple[int, Row]]:
         row = tuple(unicodedata.normalize("NFC", cell).strip() for cell in cells)
         for cell in row:
             if "\n" in cell:
-                row = tuple(LINE_BREAKS.sub(" ", each) for each in row)
+                row = tuple(" ".join(filter(None, map(str.strip, c.split("\n")))) for c in row)
             if cell.find("?", 0, -1) >= 0 and LOST_LETTERS.search(cell):
                 damaged, first = damaged + 1, first if damaged else (number, cell)
         if any(row):
@@ -99,4 +112,7 @@ def _open(corpus: Corpus) -> Table:
         raise UserError(f"{corpus.name} is no workbook, so it has no sheet to choose.")
     if corpus.columns and (len(files) != 1 or read is read_tmx):
         raise UserError(f"{corpus.name} is no table, so it has no columns to choose.")
+    is_table = suffix in (".csv", ".tsv", *READERS) or corpus.columns
+    if len(corpus.languages) == len(files) == 1 and not is_table:
+        return read_plain(files[0], corpus)
     return read(files[0], corpus) if len(files) == 1 else read_aligned(files, corpus)

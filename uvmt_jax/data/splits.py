@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Hashes = NDArray[np.uint64]
 # An apostrophe can be a letter (a glottal stop), and a mark can be a vowel: both count.
 IGNORED = regex.compile(r"[^\p{L}\p{M}\p{N}\p{S}'\n]")
-QUOTES = regex.compile(r"^\W*'(.*)'\W*$")
+QUOTES = regex.compile(r"^\W{0,8}'(.*)'\W{0,8}$")
 
 
 class HeldOut(NamedTuple):

@@ -13,10 +13,19 @@ from uvmt_jax.tokens import PAD
 
 
 class Sentences(NamedTuple):
-    """A batch's items, end to end. No method loops over all, which would stall an accelerator."""
+    """A batch's items, end to end. A loop over all of a real batch would stall an accelerator."""
 
     values: NDArray[Any]
     lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, items: Sequence[list[int]]) -> "Sentences":
+        values = np.fromiter(itertools.chain(*items), np.int32)
+        return cls(values, np.fromiter(map(len, items), np.int64))
+
+    def lists(self) -> list[list[int]]:
+        """Each without its end token."""
+        return [part[:-1].tolist() for part in np.split(self.values, self.starts[1:])]
 
     @property
     def starts(self) -> NDArray[np.int64]:
@@ -31,18 +40,16 @@ class Sentences(NamedTuple):
     def replace(
         self, places: NDArray[np.intp], new: Sequence[list[int]], where: NDArray[np.bool_]
     ) -> "Sentences":
-        added = Sentences(
-            np.fromiter(itertools.chain(*new), np.int32), np.fromiter(map(len, new), np.int64)
-        )
+        added = Sentences.of(new)
         starts, lengths = self.starts, self.lengths.copy()
         starts[places[where]] = len(self.values) + added.starts[where]
         lengths[places[where]] = added.lengths[where]
         return Sentences(np.append(self.values, added.values)[spans(starts, lengths)], lengths)
 
-    def rows(self, counts: NDArray[np.intp], shape: tuple[int, int]) -> NDArray[np.int32]:
+    def rows(self, counts: NDArray[np.intp], shape: tuple[int, int]) -> NDArray[Any]:
         """Rows of `counts` items each, and then padding."""
         filled = np.add.reduceat(self.lengths, np.cumsum(counts) - counts)
-        tokens = np.full(shape, PAD, np.int32)
+        tokens = np.full(shape, PAD, self.values.dtype)
         tokens[: len(counts)][np.arange(shape[1]) < filled[:, None]] = self.values
         return tokens
 

@@ -8,13 +8,13 @@ from uvmt_jax.config import Corpus
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import File
 from uvmt_jax.formats.headers import NAME_THEM, Numbered, Table
-from uvmt_jax.formats.labels import SOURCE, TARGET, match_languages, meaning
+from uvmt_jax.formats.labels import SOURCE, TARGET, find_language, match_languages, meaning
 from uvmt_jax.formats.lines import read_lines
 
 
 def read_aligned(files: Sequence[File], corpus: Corpus) -> Table:
     """Names that end in the languages decide, whatever their order. A zip file may hold more."""
-    named = [_language_of(file, corpus.languages) for file in files]
+    named = [language_of(file, corpus.languages) for file in files]
     languages = corpus.languages or tuple(filter(None, named))
     places = match_languages(languages, named)
     chosen = [files[place] for place in places if place is not None]
@@ -22,7 +22,7 @@ def read_aligned(files: Sequence[File], corpus: Corpus) -> Table:
     if len(corpus.path) == 1:
         unused = [code for i, code in enumerate(named) if i not in places]
         ambiguous = any(place is not None for place in match_languages(languages, unused))
-        if None in places or len(set(languages)) < max(2, len(languages)) or ambiguous:
+        if None in places or len(set(languages)) < (len(languages) or 2) or ambiguous:
             raise UserError(
                 f"{corpus.name} holds {listed or 'no corpus'}. It needs one table, or one file "
                 "ending in each language's code; or else unzip it."
@@ -37,13 +37,21 @@ def read_aligned(files: Sequence[File], corpus: Corpus) -> Table:
     return Table(languages, _rows(chosen, corpus.encoding))
 
 
-def _language_of(file: File, asked: tuple[str, ...]) -> str | None:
-    """As in train.en, train_en.txt, news.en-es.es and english.txt."""
-    last = file.name.name.removesuffix(".txt").rpartition(".")[2]
-    for label in (last, re.split("[-_ ]", last)[-1]):
-        if (code := meaning(label, asked)) and code not in (SOURCE, TARGET):
-            return code
-    return None
+def read_plain(file: File, corpus: Corpus) -> Table:
+    """Text in one language."""
+    return Table(corpus.languages, _rows([file], corpus.encoding))
+
+
+def language_of(file: File, asked: tuple[str, ...]) -> str | None:
+    """As in train.en, news.en-es.es and english.txt. An asked one may stand anywhere, if alone."""
+    name = re.sub(r"(?i)\.txt$", "", file.name.name)
+    last = name.rpartition(".")[2]
+    codes = [meaning(label, asked) for label in (last, *reversed(re.split("[-_. ]", name)))]
+    codes = [None if code in (SOURCE, TARGET) else code for code in codes]
+    among = {code for code in codes if code and find_language(code, asked) is not None}
+    if codes[0] in among or len(among) != 1:
+        return codes[0] or codes[1]
+    return among.pop()
 
 
 def _rows(files: list[File], encoding: str) -> Iterator[Numbered]:

@@ -46,6 +46,7 @@ def files_in(path: Path) -> list[File]:
 @contextlib.contextmanager
 def open_bytes(file: File) -> Iterator[IO[bytes]]:
     with explaining_damage(file), contextlib.ExitStack() as stack:
+        stream: IO[bytes]
         stream = raw = stack.enter_context(file.path.open("rb"))
         try:
             if file.member:
@@ -72,11 +73,12 @@ def check_unpacked(file: File, size: int) -> None:
 
 @contextlib.contextmanager
 def explaining_damage(file: Path | File, *more: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*DAMAGE, *more)
     try:
         yield
     except UserError:
         raise
-    except (*DAMAGE, *more) as error:
+    except damage as error:
         raise UserError(f"{file} is damaged or not what its name says: {error}.") from None
 
 

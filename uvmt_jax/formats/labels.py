@@ -9,6 +9,7 @@ import babel.core
 import babel.localedata
 
 from uvmt_jax.languages import canonical
+from uvmt_jax.text.characters import unaccented
 
 SOURCE, TARGET = "<source>", "<target>"
 ROLES = {
@@ -33,7 +34,7 @@ def meaning(label: str, asked: tuple[str, ...] = ()) -> str | None:
     """A language's code, or else `SOURCE` or `TARGET`.
 
     >>> [meaning(s) for s in ("EN", "Spanish (Mexico)", "text_es_LA", "spa", "Target", "He is")]
-    ['en', 'es', 'es-LA', 'es', '<target>', None]
+    ['en', 'es-MX', 'es-LA', 'es', '<target>', None]
     """
     if len(label) > 60 or label.rstrip().endswith((".", "?", "!")):
         return None
@@ -46,9 +47,15 @@ def meaning(label: str, asked: tuple[str, ...] = ()) -> str | None:
     code = CODE.fullmatch(rest)
     if code and (" " not in rest or re.search("[-_]", label)) and _is_language(_usual(code[1])):
         return canonical("-".join([_usual(code[1]), *rest.split()[1:]]))
-    if named := _names(asked).get(rest):
+    names, words = _names(asked), unaccented(rest).split()
+    if (named := names.get(" ".join(words))) or len(words) > 4:
         return named
-    return meaning(label.partition("(")[0], asked) if "(" in label else None
+    # As in "Spanish (Mexico)" and "Texto en español".
+    found = {names[word] for word in words if len(word) > 3 and word in names}
+    if len(found) != 1 or not ("(" in label or find_language(next(iter(found)), asked) is not None):
+        return None
+    variety = _varieties().get(" ".join(word for word in words if word not in names))
+    return "-".join([*found, *filter(None, [variety])])
 
 
 def find_language(
@@ -98,10 +105,16 @@ def _locale(code: str) -> babel.Locale:
 
 
 @functools.cache
+def _varieties() -> dict[str, str]:
+    named = {**_locale("en").territories, **_locale("en").scripts}
+    return {name.lower(): code for code, name in named.items()} | {"us": "US", "uk": "GB"}
+
+
+@functools.cache
 def _names(asked: tuple[str, ...]) -> dict[str, str]:
     own = filter(babel.localedata.exists, (_parts(code)[0] for code in asked))
     names = {"mandarin": "zh", "farsi": "fa", "castellano": "es"}
     for locale in (*own, *NAMED_IN):
         for code, name in _locale(locale).languages.items():
-            names[" ".join(words_of(name))] = code.replace("_", "-")
+            names[unaccented(" ".join(words_of(name)))] = code.replace("_", "-")
     return names

@@ -11,13 +11,15 @@ from uvmt_jax.config import Corpus
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import File, explaining_damage, open_bytes
 from uvmt_jax.formats.headers import Numbered, Table, names_languages
-from uvmt_jax.formats.labels import match_languages, meaning
+from uvmt_jax.formats.labels import match_languages
 from uvmt_jax.formats.lines import read_lines
 from uvmt_jax.formats.tables import select_columns
+from uvmt_jax.languages import canonical
 
 Record = tuple[int, dict[str, str]]
 SAMPLE = 1000  # the records in which the languages are looked for
 NATIVE_CODE = ("{*}bpt", "{*}ept", "{*}it", "{*}ph", "{*}ut")  # the formatting of TMX's originals
+SPACES = re.compile(r"  +")
 NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -26,7 +28,7 @@ def read_tmx(file: File, corpus: Corpus) -> Table:
     head = list(itertools.islice(units, SAMPLE))
 
     def codes(tags: tuple[str, ...]) -> list[str | None]:
-        return [meaning(tag, corpus.languages) for tag in tags]
+        return [_code(tag) for tag in tags]
 
     found = dict.fromkeys(filter(None, codes(tuple(_keys(head)))))
     languages = corpus.languages or tuple(found)
@@ -62,6 +64,13 @@ def read_json_lines(file: File, corpus: Corpus) -> Table:
     return select_columns(itertools.chain([(0, keys)], rows), corpus, str(file))
 
 
+def _code(tag: str) -> str | None:
+    try:
+        return canonical(tag)
+    except UserError:
+        return None
+
+
 def _keys(records: list[Record]) -> list[str]:
     return list(dict.fromkeys(key for _, record in records for key in record))
 
@@ -73,6 +82,8 @@ def _units(file: File) -> Iterator[Record]:
         # Entities that the file defines are text. One that points outside it is an error.
         events = etree.iterparse(stream, tag="{*}tu", resolve_entities="internal", no_network=True)
         for _, unit in events:
+            for standing_alone in unit.iter("{*}ph"):  # often a line break
+                standing_alone.tail = f" {standing_alone.tail or ''}"
             etree.strip_elements(unit, *NATIVE_CODE, with_tail=False)
             texts: dict[str, str] = {}
             for variant in unit.iterfind("{*}tuv"):
@@ -80,7 +91,7 @@ def _units(file: File) -> Iterator[Record]:
                     "lang"
                 )
                 for segment in variant.iterfind("{*}seg"):
-                    texts.setdefault(tag or "", "".join(segment.itertext()))
+                    texts.setdefault(tag or "", SPACES.sub(" ", "".join(segment.itertext())))
             yield unit.sourceline, texts
             unit.clear()
             while unit.getprevious() is not None:

@@ -19,7 +19,7 @@ HEAD = 50  # the rows at the top of a table in which its layout is judged
 DELIMITERS = "\t;|,"  # of two that fit equally, the rarer in sentences wins
 ERRORS = {"#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"}
 # A spreadsheet wraps a cell in quotes and doubles those inside. Between tabs any other quote is
-# text, unless every cell has them, or they hold a tab or a line break.
+# text, unless they hold a tab or a line break, or every cell, or each with a comma, has them.
 INSIDE = r'(?:[^"]++|"")*+'
 QUOTED, OPENS, CLOSES = (re.compile(p) for p in (f'"{INSIDE}"', f'"{INSIDE}', f'{INSIDE}"'))
 CELL = re.compile(rf"({QUOTED.pattern}|[^\t]*)\t")
@@ -42,7 +42,7 @@ def select_columns(
     """The languages' cells of the rows of data. Without a `delimiter`, rows may be ragged."""
     rows = (row for row in rows if any(map(str.strip, row[1])))
     head = list(itertools.islice(rows, HEAD))
-    header, languages, columns = find_layout([cells for _, cells in head], corpus, name)
+    header, languages, columns, fixed = find_layout([cells for _, cells in head], corpus, name)
     heading = head[header][1] if header is not None else None
     sample = head[0 if header is None else header + 1 :]
     width = len(heading or ()) or statistics.mode([len(cells) for _, cells in sample] or [0])
@@ -56,15 +56,25 @@ def select_columns(
                     f"{name}, line {number}: expected {needed} {kind}-separated columns "
                     f"({', '.join(languages)}) but found {len(cells)}."
                     + " For line-aligned files, join their names: a.en,a.es."
-                    * (number == head[0][0])
+                    * (width == 1)
                 )
-            if delimiter not in "\t" and any(map(str.strip, cells[width:])):
+            if (
+                (heading or delimiter not in "\t")
+                and delimiter
+                and any(map(str.strip, cells[width:]))
+            ):
                 raise UserError(
                     f"{name}, line {number}: {len(cells)} columns, where the others have {width}. "
                     f"Put a sentence that holds a {kind} in double quotes."
                 )
-            if cells != heading:  # tables that were joined repeat it
-                yield number, [_text(cells, column, name, number) for column in columns]
+            if cells == heading:  # tables that were joined repeat it
+                continue
+            for column, code in fixed.items():
+                if (found := _text(cells, column, name, number)) not in ("", code):
+                    raise UserError(
+                        f"{name}, line {number}: {found}, where rows above have {code}."
+                    )
+            yield number, [_text(cells, column, name, number) for column in columns]
 
     return Table(languages, selected())
 
@@ -97,7 +107,7 @@ def _delimiter(top: list[str], file: File, corpus: Corpus) -> str:
 
 def _parse(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Numbered]:
     if delimiter == "\t":
-        yield from _parse_tabs(lines)
+        yield from _parse_tabs(lines, name)
         return
     padding = re.compile(rf'(?<!")((?:"")*+") ++(?={re.escape(delimiter)}|$)')
     unpadded = (padding.sub(r"\1", line) + "\n" if '" ' in line else line + "\n" for line in lines)
@@ -114,21 +124,28 @@ def _parse(lines: Iterable[str], delimiter: str, name: str) -> Iterator[Numbered
         ) from None
 
 
-def _parse_tabs(lines: Iterable[str]) -> Iterator[Numbered]:
+def _parse_tabs(lines: Iterable[str], name: str) -> Iterator[Numbered]:
     rows = ((number, line.split("\t")) for number, line in enumerate(lines, start=1))
     ahead = collections.deque(itertools.islice(rows, 2 * HEAD))
     plain = [cells for _, cells in ahead if len(cells) > 1]
     usual = statistics.mode(map(len, plain)) if plain else 0
     filled = [cell for cells in plain[1:] for cell in cells if any(map(str.isalpha, cell))]
-    all_quoted = len(plain) > 1 and all('"' in (cell[0], cell[-1]) for cell in filled)
+    bare = [cell for cell in filled if '"' not in (cell[0], cell[-1])]
+    signs = ['""', "\t", "\n"]  # in a cell whose quotes are not text
+    signs += [","] * all("," not in cell for cell in bare) + [""] * (len(plain) > 1 and not bare)
     while ahead:
         number, cells = ahead.popleft()
-        if '"' in (line := "\t".join(cells)):
+        line = "\t".join(cells)
+        if "\r" in line and sum("\t" in part for part in line.split("\r")) > 1 < len(cells) - 1:
+            raise UserError(
+                f"{name}, line {number}: rows end in CR alone. Save it with LF or CRLF."
+            )
+        if '"' in line:
             if len(cells) > usual and len(joined := CELL.findall(line + "\t")) == usual:
                 cells = joined
             while OPENS.fullmatch(cells[-1]) and (rest := _rest_of_cell(ahead, len(cells), usual)):
                 cells = [*cells[:-1], f"{cells[-1]}\n{rest[0]}", *rest[1:]]
-            cells = [_unquoted(cell, all_quoted) for cell in cells]
+            cells = [_unquoted(cell, signs) for cell in cells]
         yield number, cells
         ahead.extend(itertools.islice(rows, 2 * HEAD - len(ahead)))
 
@@ -145,6 +162,6 @@ def _rest_of_cell(
     return []
 
 
-def _unquoted(cell: str, all_quoted: bool) -> str:
-    saved = all_quoted or any(sign in cell for sign in ('""', "\t", "\n"))
+def _unquoted(cell: str, signs: list[str]) -> str:
+    saved = any(sign in cell for sign in signs)
     return cell[1:-1].replace('""', '"') if saved and QUOTED.fullmatch(cell) else cell

@@ -1,20 +1,26 @@
 """The `LanguageBank`: everything that belongs to one language and to no other."""
 
+from collections.abc import Collection
+from typing import Any
+
 import jax.numpy as jnp
 from flax import linen as nn
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from uvmt_jax.config import ModelConfig
-from uvmt_jax.models.attention import SCORES
+from uvmt_jax.models.adapters import SourceAdapter, TargetAdapter
+from uvmt_jax.models.attention import attention_layers
 from uvmt_jax.models.head import Head
 
 BY_TOKEN = ("table", "source_table", "target_table", "head_table", "head_bias")  # a row for each id
 
 
-def is_used(name: str, reads: bool, writes: bool) -> bool:
-    """Whether an entry's parameter has a part in reading its language, or in writing it."""
-    return {"table": reads or writes, "source_table": reads}.get(name, writes)
+def is_used(names: Collection[str], reads: bool, writes: bool) -> bool:
+    """Whether the parameter at this path has a part in reading its language, or in writing it."""
+    if "table" in names:
+        return reads or writes
+    return reads if "source_table" in names or "source_adapter" in names else writes
 
 
 class LanguageEntry(nn.Module):
@@ -40,15 +46,19 @@ class LanguageEntry(nn.Module):
             self.target_table = self.param("target_table", glorot, shape)
             self.head_table = self.param("head_table", glorot, (self.vocabulary, c.width))
         self.head_bias = self.param("head_bias", nn.initializers.zeros, (self.vocabulary,))
-        self.attention = [
-            SCORES[c.attention](c.width, c.heads, self.dtype) for _ in range(c.decoder_layers)
-        ]
+        self.attention = [] if c.shared_attention else attention_layers(c, self.dtype)
+        self.source_adapter = SourceAdapter(c, self.dtype)
+        self.target_adapter = TargetAdapter(self.dtype)
 
     def embed_source(self, tokens: Int[Array, "S B"]) -> Float[Array, "S B E"]:
         return self._embed(self.source_table, tokens)
 
     def embed_target(self, tokens: Int[Array, "T B"]) -> Float[Array, "T B E"]:
         return self._embed(self.target_table, tokens)
+
+    def adapt(self, name: str, x: Array, *more: Any) -> Array:
+        """`x`, through the adapter of this name if the entry's weights hold one."""
+        return getattr(self, name)(x, *more) if self.has_variable("params", name) else x
 
     def head(self, size: Int[Array, ""]) -> Head:
         return Head(self.head_table, self.head_bias, size)

@@ -1,6 +1,4 @@
-"""The encoder that all languages share."""
-
-from collections.abc import Callable
+"""The recurrent encoder that all languages share."""
 
 import jax.numpy as jnp
 from flax import linen as nn
@@ -8,26 +6,27 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from uvmt_jax.config import ModelConfig
-from uvmt_jax.models.gru import GRU, Restart
-from uvmt_jax.models.layers import Linear, normalize, recomputed
+from uvmt_jax.models.cells import CELLS
+from uvmt_jax.models.gru import Restart
+from uvmt_jax.models.layers import Drop, Linear, normalize, recomputed
 from uvmt_jax.models.rows import Rows
 
 
 class EncoderLayer(nn.Module):
-    """One GRU, or two of half the width that read in opposite directions (Eq. 4)."""
+    """One cell, or two of half the width that read in opposite directions (Eq. 4)."""
 
     config: ModelConfig
     dtype: DTypeLike
 
     @nn.compact
     def __call__(self, x: Float[Array, "S B E"], source: Rows) -> Float[Array, "S B D"]:
-        width = self.config.width
+        width, cell = self.config.width, CELLS[self.config.cell]
         if not self.config.bidirectional:
-            return GRU(width, self.dtype, name="forward")(x, Restart(source.is_first))
-        forward = GRU(width // 2, self.dtype, name="forward")
-        backward = GRU(width // 2, self.dtype, reverse=True, name="backward")
+            return cell(width, self.dtype, name="forward")(x, Restart(source.is_first))[0]
+        forward = cell(width // 2, self.dtype, name="forward")
+        backward = cell(width // 2, self.dtype, reverse=True, name="backward")
         both = [forward(x, Restart(source.is_first)), backward(x, Restart(source.is_last))]
-        return jnp.concatenate(both, axis=-1)
+        return jnp.concatenate([outputs for outputs, _ in both], axis=-1)
 
 
 class Encoder(nn.Module):
@@ -36,7 +35,7 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(
-        self, x: Float[Array, "S B E"], source: Rows, dropout: Callable[[Array], Array]
+        self, x: Float[Array, "S B E"], source: Rows, dropout: Drop
     ) -> Float[Array, "S B D"]:
         c = self.config
         for index in range(c.encoder_layers):

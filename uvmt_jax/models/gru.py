@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import linen as nn
 from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
@@ -33,26 +32,9 @@ class Restart(NamedTuple):
     where: Bool[Array, "T B"]
     state: Float[Array, "T B H"] | None = None
 
-
-class GRU(nn.Module):
-    features: int
-    dtype: DTypeLike
-    reverse: bool = False
-
-    @nn.compact
-    def __call__(
-        self, x: Float[Array, "T B I"], restart: Restart, state: Float[Array, "B H"] | None = None
-    ) -> Float[Array, "T B H"]:
-        """The state after each position, going on from `state`."""
-        glorot, gates = nn.initializers.glorot_uniform(), 3 * self.features
-        weights = Weights(
-            self.param("kernel", glorot, (x.shape[-1], gates)),
-            self.param("recurrent_kernel", glorot, (self.features, gates)),
-            self.param("bias", nn.initializers.zeros, (gates,)),
-        )
-        if state is None:
-            state = jnp.zeros((x.shape[1], self.features))
-        return gru(weights, x, restart, state, self.reverse, self.dtype)
+    def apply(self, h: Float[Array, "B H"]) -> Float[Array, "B H"]:
+        """The state to go on from, at one position."""
+        return jnp.where(self.where[:, None], 0 if self.state is None else self.state, h)
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(4, 5))
@@ -76,7 +58,7 @@ def gru(
 def _cell(h: Array, wx: Array, restart: Restart, u: Array) -> tuple[Array, Any]:
     """The next state, and what the backward pass needs."""
     gates = 2 * h.shape[-1]
-    h = jnp.where(restart.where[:, None], 0 if restart.state is None else restart.state, h)
+    h = restart.apply(h)
     uh = product(h.astype(u.dtype), u)
     rz = 0.5 + 0.5 * jnp.tanh(0.5 * (wx[:, :gates] + uh[:, :gates]))  # a faster sigmoid
     r, z = jnp.split(rz, 2, axis=-1)

@@ -1,6 +1,7 @@
 """Small layers that the encoder, the decoder and the bank share."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import TypeVar
 
 import jax
@@ -12,6 +13,7 @@ from jaxtyping import Array, Float, UInt32
 from uvmt_jax.models.products import linear
 
 Module = TypeVar("Module", bound=nn.Module)
+Drop = Callable[[Array], Array]
 
 
 class Linear(nn.Module):

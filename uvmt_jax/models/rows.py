@@ -10,6 +10,7 @@ The tokens alone say where sentences begin, so a batch needs no masks beside the
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Int
 
 from uvmt_jax.tokens import END, PAD
@@ -38,3 +39,13 @@ class Rows(NamedTuple):
     def sentence(self) -> Int[Array, "T B"]:
         """The number, within its row, of the sentence at each position."""
         return jnp.cumsum(self.is_first, axis=0) - 1
+
+    def visible_from(self, sentence: Int[Array, "Q B"]) -> Bool[Array, "B Q T"]:
+        """The tokens that queries see, each of which asks about one `sentence` of its row."""
+        return (sentence.T[:, :, None] == self.sentence.T[:, None]) & self.is_token.T[:, None]
+
+
+def positions(is_first: Bool[Array, "T B"], start: Int[Array, " B"] | int = 0) -> Int[Array, "T B"]:
+    """The place of each token within its sentence, in rows that go on from `start`."""
+    index = jnp.arange(len(is_first))[:, None]
+    return index - lax.cummax(jnp.where(is_first, index, -start), axis=0)

@@ -1,24 +1,29 @@
 """The Universal Vector model: a shared encoder and decoder between entries of a `LanguageBank`."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any
 
 import jax.numpy as jnp
 from flax import linen as nn
 from jax.typing import DTypeLike
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from uvmt_jax.config import ModelConfig
-from uvmt_jax.models.attention import split_heads
+from uvmt_jax.models.attention import DotScore, States, Visible, attention_layers, split_heads
 from uvmt_jax.models.bank import LanguageBank
-from uvmt_jax.models.decoder import Decoded, Decoder, Memory, State
+from uvmt_jax.models.decoder import Decoded, Decoder, Encoded
 from uvmt_jax.models.encoder import Encoder
 from uvmt_jax.models.head import Head
-from uvmt_jax.models.layers import no_dropout
+from uvmt_jax.models.layers import Drop, no_dropout
 from uvmt_jax.models.rows import Rows
+from uvmt_jax.models.transformer import TransformerDecoder, TransformerEncoder
 from uvmt_jax.tokens import END
 
-Drop = Callable[[Array], Array]
 ROLES = ("a", "b")  # the two entries in play, whichever languages they belong to
+CORES: dict[str, tuple[Any, Any]] = {
+    "recurrent": (Encoder, Decoder),
+    "transformer": (TransformerEncoder, TransformerDecoder),
+}
 
 
 class UniversalVector(nn.Module):
@@ -28,9 +33,10 @@ class UniversalVector(nn.Module):
     languages: tuple[str, ...] = ROLES
 
     def setup(self) -> None:
-        self.bank = LanguageBank(self.config, self.vocabulary, self.dtype, self.languages)
-        self.encoder = Encoder(self.config, self.dtype)
-        self.decoder = Decoder(self.config, self.dtype)
+        c = self.config
+        self.bank = LanguageBank(c, self.vocabulary, self.dtype, self.languages)
+        self.encoder, self.decoder = (module(c, self.dtype) for module in CORES[c.core])
+        self.attention = attention_layers(c, self.dtype) if c.shared_attention else []
 
     def __call__(
         self,
@@ -42,9 +48,9 @@ class UniversalVector(nn.Module):
     ) -> Decoded:
         """Teacher forcing: the decoder's output for each target token, given those before it."""
         rows = Rows(target_tokens)
-        memory = self.encode(source, target, source_tokens, rows.sentence, dropout)
+        encoded = self.encode(source, target, source_tokens, rows.sentence, dropout)
         state = self.empty_state(target_tokens.shape[1])
-        return self.decode(target, rows.previous, state, memory, dropout)
+        return self.decode(target, rows.previous, state, encoded, dropout)
 
     def encode(
         self,
@@ -53,40 +59,46 @@ class UniversalVector(nn.Module):
         tokens: Int[Array, "S B"],
         sentence: Int[Array, "T B"],
         dropout: Drop = no_dropout,
-    ) -> Memory:
+    ) -> Encoded:
         """Read the source for queries that each ask about one `sentence` of their row."""
-        rows = Rows(tokens)
-        states = self.encoder(dropout(self.bank[source].embed_source(tokens)), rows, dropout)
-        visible = (sentence.T[:, :, None] == rows.sentence.T[:, None]) & rows.is_token.T[:, None]
-        return Memory(
-            keys=[score.keys(states) for score in self.bank[target].attention],
-            values=split_heads(states, self.config.heads),
+        c, rows = self.config, Rows(tokens)
+        x = dropout(self.bank[source].embed_source(tokens))
+        states = self.encoder(self.bank[source].adapt("source_adapter", x, rows), rows, dropout)
+        visible = rows.visible_from(sentence)
+        needs_summary = not c.residual or c.feed_context or c.attention == "none"
+        return Encoded(
+            keys=[attention.keys(states) for attention in self._attention(target)],
+            values=self.decoder.values(states),
             visible=visible,
-            first_state=None if self.config.residual else self._final_states(states, rows, visible),
+            summary=self._final_states(states, rows, visible) if needs_summary else None,
         )
 
     def decode(
         self,
         target: str,
         previous: Int[Array, "T B"],
-        state: State,
-        memory: Memory,
+        state: Any,
+        source: Encoded,
         dropout: Drop = no_dropout,
     ) -> Decoded:
-        entry = self.bank[target]
-        x = dropout(entry.embed_target(previous))
-        return self.decoder(x, previous == END, state, memory, entry.attention, dropout)
+        x = dropout(self.bank[target].embed_target(previous))
+        outputs, *rest = self.decoder(
+            x, previous == END, state, source, self._attention(target), dropout
+        )
+        return Decoded(self.bank[target].adapt("target_adapter", outputs), *rest)
 
     def head(self, language: str, size: Int[Array, ""]) -> Head:
         return self.bank[language].head(size)
 
     @nn.nowrap
-    def empty_state(self, rows: int) -> State:
-        return [jnp.zeros((rows, self.config.width))] * self.config.decoder_layers
+    def empty_state(self, rows: int, length: int = 0) -> Any:
+        """For `length` further calls of `decode`."""
+        return CORES[self.config.core][1].empty_state(self.config, rows, length)
 
-    def _final_states(
-        self, states: Float[Array, "S B D"], rows: Rows, visible: Bool[Array, "B T S"]
-    ) -> Float[Array, "B T D"]:
+    def _attention(self, target: str) -> Sequence[DotScore]:
+        return self.attention or self.bank[target].attention
+
+    def _final_states(self, states: States, rows: Rows, visible: Visible) -> Float[Array, "B T D"]:
         """The encoder's state once it has read the whole sentence, in each direction."""
         ends = jnp.stack([rows.is_last, rows.is_first][: 1 + self.config.bidirectional])
         picks = visible[:, None] & ends.transpose(2, 0, 1)[:, :, None]

@@ -56,7 +56,7 @@ def blank_weights(model: UniversalVector, sizes: Mapping[str, int]) -> Parts[Par
 
 def trim(parts: Parts[T], sizes: Mapping[str, int]) -> Parts[T]:
     """Cut each entry's tables, and their optimiser states, to its real vocabulary."""
-    bank = {code: _resize(entry, sizes[code]) for code, entry in parts.bank.items()}
+    bank = {code: resize(entry, sizes[code]) for code, entry in parts.bank.items()}
     return Parts(parts.core, bank)
 
 
@@ -65,15 +65,15 @@ def pad(parts: Parts[T], size: int) -> Parts[T]:
     return trim(parts, dict.fromkeys(parts.bank, size))
 
 
-def _resize(entry: T, size: int) -> T:
-    def resize(path: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
+def resize(entry: T, size: int) -> T:
+    def resized(path: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
         if getattr(path[-1], "key", None) not in BY_TOKEN:
             return x
         if len(x) >= size:
             return x[:size]
         return np.pad(x, [(0, size - len(x))] + [(0, 0)] * (x.ndim - 1))
 
-    return jax.tree.map_with_path(resize, entry)  # type: ignore[no-any-return]
+    return jax.tree.map_with_path(resized, entry)  # type: ignore[no-any-return]
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -5,7 +5,7 @@ import dataclasses
 import json
 from pathlib import Path
 
-from uvmt_jax.config import Config
+from uvmt_jax.config import CORPORA, Config
 from uvmt_jax.config_file import flatten
 from uvmt_jax.data.cleaning import dropped_rows
 from uvmt_jax.data.prepare import Prepared
@@ -38,7 +38,7 @@ MAY_CHANGE = (
     "checkpoint.minutes",
     "checkpoint.keep",
 )
-CORPORA = ("data.train", "data.valid", "data.test")
+CORPUS_KEYS = tuple(f"data.{role}" for role in CORPORA)
 
 
 def claim(place: Place, wait: bool = True) -> contextlib.AbstractContextManager[Workspace]:
@@ -61,19 +61,19 @@ def has_trained(folder: Path) -> bool:
 def fixed_settings(config: Config) -> dict[str, object]:
     """The settings that a run cannot change, with each located corpus known by its content."""
     settings = {k: v for k, v in flatten(dataclasses.asdict(config)) if k not in MAY_CHANGE}
-    corpora = {key: getattr(config.data, key.removeprefix("data.")) for key in CORPORA}
-    return settings | {key: list(map(identity, corpora[key])) for key in CORPORA}
+    corpora = {key: getattr(config.data, key.removeprefix("data.")) for key in CORPUS_KEYS}
+    return settings | {key: [[*identity(c), c.weight] for c in corpora[key]] for key in corpora}
 
 
 def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
     old, new = fixed_settings(stored), fixed_settings(wanted)
 
     def describe(key: str) -> str:
-        if key not in CORPORA:
+        if key not in CORPUS_KEYS:
             return f"{key} (from {old[key]!r} to {new[key]!r})"
         before, after = (getattr(c.data, key.removeprefix("data.")) for c in (stored, wanted))
         names = "; ".join(corpus.name for corpus in after or before)
-        return f"the content or languages of {key} ({names})"
+        return f"the content, languages or weights of {key} ({names})"
 
     if changes := [describe(key) for key in new if old[key] != new[key]]:
         raise UserError(
@@ -84,7 +84,7 @@ def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
 
 def save_splits(folder: Path, data: Prepared) -> None:
     with replacing(folder / DROPPED) as file:
-        for corpus in data.train:
+        for corpus in (*data.train, *data.monolingual):
             for row in dropped_rows(corpus.text, corpus.fates):
                 file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
     splits = {"valid": data.valid, "test": data.test}

@@ -5,7 +5,7 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,6 +31,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npz"
 DESCRIPTION = (CONFIG, "vocabularies", HELD_OUT)
+HEADER = ("format", "format_version", "languages", "frozen", "adapted", "directions")
 DAMAGE = (gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, safetensors.SafetensorError)
 
 
@@ -50,17 +51,29 @@ class Description:
     lengths: dict[Direction, Lengths]
     held_out: Hashes  # of the sentences that it, or a model that it began as, was scored on
     unseen: Hashes  # of those among them that none of these models trained on
+    frozen: tuple[str, ...] = ()  # languages that, with the core, are as its parent left them
+    adapted: tuple[str, ...] = ()  # languages that were added to a frozen core
 
     @property
     def directions(self) -> tuple[Direction, ...]:
         return tuple(self.lengths)
 
+    def lengths_of(self, direction: Direction) -> Lengths:
+        """For a direction that it has not learned, a guess from those that it has."""
+        if direction in self.lengths:
+            return self.lengths[direction]
+        return Lengths(1.25, min(lengths.longest for lengths in self.lengths.values()))
+
     @property
     def sizes(self) -> dict[str, int]:
         return {language: len(vocabulary) for language, vocabulary in self.vocabularies.items()}
 
-    def model(self, precision: Precision | None = None) -> UniversalVector:
-        rows = -(-max(self.sizes.values()) // BLOCK) * BLOCK
+    def model(
+        self, precision: Precision | None = None, languages: Iterable[str] = ()
+    ) -> UniversalVector:
+        """With tables that hold the vocabularies of these `languages`, or else of all."""
+        size = max(len(self.vocabularies[code]) for code in languages or self.vocabularies)
+        rows = -(-size // BLOCK) * BLOCK
         dtype = product_dtype(precision or self.config.precision)
         return UniversalVector(self.config.model, rows, dtype)
 
@@ -71,7 +84,16 @@ def save_description(folder: Path, description: Description, kind: str) -> None:
         direction._asdict() | lengths._asdict()
         for direction, lengths in description.lengths.items()
     ]
-    header = {"format": f"uvmt-{kind}", "format_version": FORMAT_VERSION, "directions": directions}
+    languages = list(description.vocabularies)
+    values = (
+        f"uvmt-{kind}",
+        FORMAT_VERSION,
+        languages,
+        description.frozen,
+        description.adapted,
+        directions,
+    )
+    header = dict(zip(HEADER, values, strict=True))
     write_json(folder / CONFIG, {**header, **dataclasses.asdict(description.config)})
     for language, vocabulary in description.vocabularies.items():
         pieces, words = _vocabulary_paths(folder, language)
@@ -100,19 +122,24 @@ def check_version(folder: Path, stored: dict[str, Any]) -> None:
 
 
 def load_config_json(folder: Path) -> Config:
-    header = ("format", "format_version", "directions")
-    return from_dict({key: v for key, v in read_header(folder).items() if key not in header})
+    return from_dict({key: v for key, v in read_header(folder).items() if key not in HEADER})
 
 
 def load_description(folder: Path) -> Description:
-    config = load_config_json(folder)
+    config, header = load_config_json(folder), read_header(folder)
     lengths = {
         Direction(d["source"], d["target"]): Lengths(d["ratio"], d["longest"])
-        for d in read_header(folder)["directions"]
+        for d in header["directions"]
     }
-    vocabularies = {code: _load_vocabulary(folder, code) for code in config.data.languages}
+    vocabularies = {code: _load_vocabulary(folder, code) for code in header["languages"]}
     hashes = _parse(folder / HELD_OUT, lambda content: dict(np.load(io.BytesIO(content))))
-    return Description(config, vocabularies, lengths, **hashes)
+    return Description(
+        config,
+        vocabularies,
+        lengths,
+        **hashes,
+        **{key: tuple(header[key]) for key in ("frozen", "adapted")},
+    )
 
 
 def save_weights(folder: Path, weights: Parts[Params]) -> None:
@@ -131,6 +158,11 @@ def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
 def open_model(name: str | Path) -> tuple[Description, Parts[Params]]:
     with place_of(name).readable(*DESCRIPTION, WEIGHTS) as folder:
         return load_model(folder)
+
+
+def open_description(name: str | Path) -> Description:
+    with place_of(name).readable(*DESCRIPTION) as folder:
+        return load_description(folder)
 
 
 def model_files(folder: Path) -> list[Path]:

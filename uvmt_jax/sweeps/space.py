@@ -41,7 +41,7 @@ class Interval:
 @dataclasses.dataclass(frozen=True)
 class SweepConfig:
     values: Any  # for each dotted key, a list of choices or an `Interval`
-    method: Literal["grid", "random"] = "grid"
+    method: Literal["grid", "random", "ablation"] = "grid"
     trials: Annotated[int, Range(1, MAX_TRIALS)] = 8  # of a random search, for each seed
     seeds: tuple[Count, ...] = ()
     metric: Literal["bleu", "chrf"] = "bleu"
@@ -63,6 +63,9 @@ class Sweep:
         """The distinct settings to try. More `trials` keep the earlier ones."""
         options = self.options
         axes = {key: self._axis(key, values) for key, values in options.values.items()}
+        if options.method == "ablation":  # the first value of every key, and each other one alone
+            first = {key: values[0] for key, values in axes.items()}
+            return [first, *(first | {key: v} for key, values in axes.items() for v in values[1:])]
         is_grid = options.method == "grid"
         count = math.prod(map(len, axes.values())) if is_grid else options.trials
         if count * len(self.seeds) > MAX_TRIALS:
@@ -75,7 +78,7 @@ class Sweep:
     def _axis(self, key: str, values: list[Any] | Interval) -> list[Any]:
         """All of a grid's values, or one for each trial of a random search."""
         whole = isinstance(dict(flatten(dataclasses.asdict(self.base)))[key], int)
-        if self.options.method == "grid":
+        if self.options.method != "random":
             if not isinstance(values, Interval):
                 return values
             return [values.at(share, whole) for share in np.linspace(0, 1, values.points).tolist()]

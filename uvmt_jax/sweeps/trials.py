@@ -11,7 +11,7 @@ from uvmt_jax.config_file import anchored, override
 from uvmt_jax.data.cache import digest
 from uvmt_jax.data.prepare import locate_all
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.folder import CORPORA, fixed_settings
+from uvmt_jax.runs.folder import CORPUS_KEYS, fixed_settings
 from uvmt_jax.sweeps.space import Settings, Sweep
 
 RIVALS = 2  # the fewest other trials whose median can stop one
@@ -41,7 +41,7 @@ class Report:
 def groups_of(sweep: Sweep) -> list[list[Trial]]:
     """For each point of the sweep, a trial for each seed."""
     locate, defaults = functools.cache(locate_all), fixed_settings(Config())
-    if not sweep.options.values.keys() & CORPORA:
+    if not sweep.options.values.keys() & CORPUS_KEYS:
         locate(sweep.base.data)  # a bad download is one error, and not one for each trial
 
     def trial(settings: Settings, seed: int) -> Trial:

@@ -3,9 +3,15 @@
 import collections
 from collections.abc import Mapping, Sequence
 
-from uvmt_jax.text.characters import WORD, unaccented
+import regex
+
+from uvmt_jax.text import characters
+from uvmt_jax.text.characters import unaccented
 
 Accents = dict[str, str]  # a word's spelling, under its bare one alone or with a neighbour
+# A word that needs a neighbour stands alone too, without a spelling, so that others are skipped.
+# A number or a copied span is a neighbour too, and not the edge of the sentence.
+WORD = regex.compile(rf"({characters.WORD.pattern[1:-1]}|[\d\ufdd1-\ufdef]+)")
 SAMPLE = 200_000  # sentences
 LEAST, ODDS = 4, 15  # how often a spelling must occur, and how much oftener than the bare one
 CONFUSING = 0.08  # where dropping the marks confuses more of the text, they are tones or letters
@@ -33,13 +39,13 @@ def learn_accents(sentences: Sequence[str]) -> Accents | None:
         is_sure = count >= LEAST and count > ODDS * (seen[key].total() - count)
         if is_sure and word != bare[word] and bare[word] not in accents:
             accents[key] = word
-    return accents
+    return dict.fromkeys(map(unaccented, accents.values()), "") | accents
 
 
 def with_accents(text: str, accents: Mapping[str, str] | None) -> str:
     """A text that has any accent is taken to have them all.
 
-    >>> with_accents("¿DONDE esta?", {"<donde": "dónde", "donde<esta": "está"})
+    >>> with_accents("¿DONDE esta?", {"donde": "dónde", "esta": "", "donde<esta": "está"})
     '¿DÓNDE está?'
     """
     if not accents or unaccented(text) != text:
@@ -47,8 +53,12 @@ def with_accents(text: str, accents: Mapping[str, str] | None) -> str:
     parts = WORD.split(text)
     words = ["", *map(str.lower, parts[1::2]), ""]
     for index in range(len(words) - 2):
+        if words[index + 1] not in accents:
+            continue
         for spelling in filter(None, map(accents.get, _keys(*words[index : index + 3]))):
             typed = parts[2 * index + 1]
+            if index and typed.istitle():  # a name is as it was typed
+                break
             letters = zip(spelling, typed, strict=False)
             mended = "".join(new.upper() if old.isupper() else new for new, old in letters)
             parts[2 * index + 1] = mended if len(mended) == len(typed) else typed

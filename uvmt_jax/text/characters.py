@@ -11,6 +11,10 @@ BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # all that `str.splitlines` kno
 STOPS = ".?!…。？！।؟۔"  # end a sentence
 PAUSES = ",;:，；：、،"  # end a clause
 QUOTES = '"“”„«»‹›「」'  # but no apostrophe, which can be a letter
+EMOJI = (
+    r"(?:\p{RI}{1,2}|(?=\p{Emoji_Presentation}|.[\ufe0f\u20e3]"
+    r"|(?![\u00a9-\u2122])\p{Extended_Pictographic})\X)"
+)
 
 WORD = regex.compile(r"(\p{L}[\p{L}\p{M}]*)")
 IS_UNSPACED = regex.compile(rf"[{UNSPACED}]").match

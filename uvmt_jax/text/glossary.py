@@ -11,6 +11,7 @@ from uvmt_jax.text.spans import Kind, Span
 
 # A term begins and ends with one of these, so it is never found within a word or a number.
 UNIT = regex.compile(rf"\d+(?:[.,:]\d+)+|[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
+ACRONYM = 4  # letters at most
 Key = tuple[str, ...]
 
 
@@ -26,10 +27,15 @@ class Glossary:
         self._exact: dict[str, str] = {}  # for entries that differ in case alone
         self._terms: dict[Key, str] = {}
         self._unaccented: dict[Key, str] = {}
+        self._acronyms: set[Key] = set()  # WHO is not who
         for source, target in terms.items() if isinstance(terms, Mapping) else terms:
             source, target = unicodedata.normalize("NFC", source.strip()), " ".join(target.split())
             if source and target:
                 key = tuple(map(_folded, UNIT.findall(source)))
+                if source.isupper() and len(source) <= ACRONYM and key not in self._terms:
+                    self._acronyms.add(key)
+                elif not source.isupper():
+                    self._acronyms.discard(key)
                 self._exact.setdefault(source, target)
                 self._terms.setdefault(key, target)
                 self._unaccented.setdefault(tuple(map(unaccented, key)), target)
@@ -49,7 +55,7 @@ class Glossary:
                 target = self._terms.get(key)
                 if not target and lexicon and not (size == 1 and lexicon.is_common(key[0])):
                     target = self._unaccented.get(key)
-                if target:
+                if target and (unit[0].isupper() or key not in self._acronyms):
                     start, end = unit.start(), units[first + len(key) - 1].end()
                     spans.append(
                         Span(start, end, Kind.TERM, self._exact.get(text[start:end], target))

@@ -18,7 +18,9 @@ from uvmt_jax.text.spans import HIDDEN, MARKS, Kind, Span
 from uvmt_jax.text.tidying import tidy
 from uvmt_jax.text.vocabulary import Vocabulary
 
-PLAIN = regex.compile(r"[¿¡]?(\p{Lu}\p{Ll}*+)(?:(?:,? |')(\p{L}\p{Ll}*+))*+[.?!]")
+PLAIN = regex.compile(
+    r"[¿¡]?(\p{Lu}\p{Ll}*+)(?:(?:,? ¿?|['-])(?:\p{Ll}++|(\p{Lu}\p{Ll}*+)))*+[.?!]"
+)
 FIRST = regex.compile(rf"[\p{{L}}{HIDDEN}¿¡]")
 LAST = regex.compile(rf"(?r)[\p{{L}}\p{{M}}{HIDDEN}]'?(?:[ \u00a0\u202f]?[{STOPS}]+)?")
 QUOTE = regex.compile(f"[{QUOTES}]")
@@ -71,10 +73,11 @@ class Splitter:
         lexicon = self.vocabulary.lexicon
         if not (found := PLAIN.fullmatch(line)) or not lexicon.capitalises:
             return False
-        first, rest = found[1], found.captures(2)
+        first, names = found[1], found.captures(2)
         return (
             (first in lexicon.counts or first.lower() in lexicon.counts)
-            and all(map(lexicon.counts.__contains__, rest))
+            and all(map(lexicon.counts.__contains__, names))
+            and self.vocabulary.letters.issuperset(line)
             and not line.isupper()
             and with_accents(line, lexicon.accents) == line
             and not (self.glossary and self.glossary.find(line, lexicon))
@@ -82,11 +85,14 @@ class Splitter:
 
     def _pieces(self, line: str) -> Iterator[Piece]:
         seen, lexicon = self.vocabulary.characters, self.vocabulary.lexicon
-        for start, end in find_sentences(line, self.language, lexicon, brackets="(" not in seen):
+        for start, end in find_sentences(
+            line, self.language, lexicon, self.glossary, "(" not in seen
+        ):
             sentence = line[start:end]
             text, found, shouted = tidy(sentence, self.language, self.vocabulary, self.glossary)
             text = spans.hidden(text, found)
-            for sign in PLAINER.keys() & set(text) - seen:
+            signs = PLAINER.keys() & set(text)
+            for sign in signs if signs - seen else ():
                 text = text.replace(sign, PLAINER[sign])
             starts = [span.start for span in found]
             left, right = _trimmed(text, 0, len(text))

@@ -45,7 +45,10 @@ def restore(tokens: Sequence[int], piece: Piece, line: Line, vocabulary: Vocabul
     def fill(found: regex.Match[str]) -> str:
         if found[2] not in waiting:  # bytes can spell a mark
             return ""
-        return found[1] * (not TOUCHES.match(text, found.start())) + waiting.pop(found[2]).text
+        span, place = waiting.pop(found[2]), found.start()
+        before = line.text[piece.start + span.start - 1] if span.start else " "
+        as_typed = before == text[place - 1 : place] and not before.isalpha()
+        return found[1] * (not (as_typed or TOUCHES.match(text, place))) + span.text
 
     return Restored(MARK.sub(fill, text), len(missing))
 

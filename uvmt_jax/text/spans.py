@@ -30,30 +30,33 @@ HIDDEN = "\ufdef"  # covers a span, so that later searches pass over it
 
 _LETTER = r"[\p{LC}\p{Nd}\p{No}]"
 _IN_URL = r"[^\s<>\"“”«»()\[\]\u3000-\u303f\uff00-\uffef]"
+_IN_ADDRESS = r"[\p{LC}\d_.+%'-]"
 VERBATIM = regex.compile(
-    rf"""
-      (?<![a-z\d])(?i:[a-z]{{2,9}}://|www\.|mailto:)                            # a URL
-        (?:{_IN_URL}|[(\[]{_IN_URL}{{0,200}}[)\]])+(?<![.,;:!?'’…])
-    | (?<![\p{{LC}}\d_.+%-])[\p{{LC}}\d_.+%-]++@[\p{{LC}}\d-]+(?:\.[\p{{LC}}\d-]+)+  # an address
-    | [$%\#]?\{{[^{{}}]{{0,80}}(?:\{{[^{{}}]{{0,80}}\}}[^{{}}]{{0,80}})?\}}     # a field in braces
-    | (?<!\d)%(?:\d+\$|\(\w+\))?[-+\#0]?\d*(?:\.\d+)?l{{0,2}}(?:(?P<count>[diuf])|[sgxcr@])
-        (?!\p{{LC}})                                                            # printf's
-    | `[^`]{{1,200}}` | &\#?\w{{2,8}}; | (?<!\w)[@\#$][A-Za-z_]\w*+             # code, a handle
-    | (?<![\w./\\~-])(?:~?/|[A-Z]:\\)[\w.-]++(?:[/\\][\w.-]*+)+(?<!\.)          # a path
-    | (?<![A-Za-z\d_.-])[A-Za-z\d-]{{2,}}+(?:_[A-Za-z\d]++|\.[a-z]{{2,}}+\b)+   # a domain, a file
-        (?:/{_IN_URL}*(?<![.,;:!?]))?
-    """,
-    regex.VERBOSE,
+    "|".join(
+        [
+            r"(?<![a-z\d])(?i:[a-z]{2,9}://|www\.|mailto:)"  # a link
+            rf"(?:{_IN_URL}|[(\[]{_IN_URL}{{0,200}}[)\]])+(?<![.,;:!?'’…])",
+            rf"(?<!{_IN_ADDRESS})'?\K{_IN_ADDRESS}++@[\p{{LC}}\d-]+(?:\.[\p{{LC}}\d-]+)+",
+            r"[$%#]?\{{1,3}[^{}]{0,80}(?:\{[^{}]{0,80}\}[^{}]{0,80})?\}{1,3}",  # fields
+            r"%\w{2,40}%|\[\w{1,40}\](?!\()|\b__\w{1,40}|(?<!\S):[a-z_]{2,40}\b:?|\\[nrt]",
+            r"(?<!\d)%(?:\d+\$|\(\w+\))?[-+#0]?\d*(?:\.\d+)?[lzh]{0,2}(?:(?P<count>[diufe])|[sgxcr@])",
+            r"`[^`]{1,200}`|&#?\w{2,8};|(?<!\w)[@#$][A-Za-z_]\w*+",  # code, an entity, a handle
+            r"(?<![\w./\\~-])(?:~?/|[A-Z]:\\)[\w.-]++(?:[/\\][\w.-]*+)+(?<!\.)",  # a path
+            r"(?<![A-Za-z\d_.-])[A-Za-z\d-]++"  # a domain, a file or an identifier
+            r"(?:_[A-Za-z\d]++|\.(?:[a-z]{2,}+|COM|ORG|NET)\b)+"
+            rf"(?:[/:]{_IN_URL}*(?<![.,;:!?]))?",
+        ]
+    )
 )
+MAY_BE_VERBATIM = regex.compile(r"[^\p{L} ,.¿?¡!'\"-]|\.\w").search
 NUMBER = regex.compile(
-    rf"""
-      (?<!{_LETTER})(?:(?<![\w-])[-+−±~\#])?(?:\p{{Lu}}{{1,10}}-|\p{{LC}}*+\p{{Sc}}?)  # $, COVID-
-      [\p{{Nd}}\p{{No}}](?:[.,:/'’٫٬–-]?[\p{{Nd}}\p{{No}}])*+
-      (?:(?!(?:st|nd|rd|th|s|er|e)\b)\p{{LC}}{_LETTER}*+(?:[.,:/-]\d{_LETTER}*+)*+)?  # no ordinal's
-      (?:[ \u00a0\u202f]?(?:[%‰]|\p{{Sc}}(?!\d)|°[CF]?))?
-    """,
-    regex.VERBOSE,
+    rf"(?<!{_LETTER})(?:(?<![\w.{HIDDEN}-])[-+−±~#.])?"  # a sign
+    r"(?:\p{Lu}{1,10}-|\p{LC}*+\p{Sc}?)"  # as in COVID-19, A4 and $5
+    r"[\p{Nd}\p{No}](?:(?:[.,:/'’٫٬–-]|e[-+])?[\p{Nd}\p{No}])*+"
+    rf"(?:(?!(?:st|nd|rd|th|s|er|e)\b)\p{{LC}}{_LETTER}*+(?:[.,:/-]\d{_LETTER}*+)*+)?"  # not 3rd
+    r"(?:\.?[ºª]|[ \u00a0\u202f]?(?:[%‰]|\p{Sc}(?!\d)|°[CF]?))?"
 )
+HAS_DIGIT = regex.compile(r"\p{N}").search
 
 
 def verbatim(text: str) -> list[Span]:
@@ -64,7 +67,7 @@ def verbatim(text: str) -> list[Span]:
     """
     return [
         Span(*found.span(), Kind.NUMBER if found["count"] else Kind.NAME, found[0])
-        for found in VERBATIM.finditer(text)
+        for found in (VERBATIM.finditer(text) if MAY_BE_VERBATIM(text) else ())
     ]
 
 
@@ -74,7 +77,8 @@ def numbers(text: str) -> list[Span]:
     >>> [span.text for span in numbers("417,63 €, -5 °C, 10² m³, COVID-19 and the 3rd.")]
     ['417,63 €', '-5 °C', '10²', 'm³', 'COVID-19', '3']
     """
-    return [Span(*found.span(), Kind.NUMBER, found[0]) for found in NUMBER.finditer(text)]
+    matches = NUMBER.finditer(text) if HAS_DIGIT(text) else ()
+    return [Span(*found.span(), Kind.NUMBER, found[0]) for found in matches]
 
 
 def replaced(text: str, spans: Iterable[Span], fillings: Iterable[str]) -> str:

@@ -1,20 +1,24 @@
 """One sentence as a model's training text would have had it, and the spans in it to copy."""
 
+import functools
 from typing import NamedTuple
 
 import regex
 
 from uvmt_jax.text import spans
 from uvmt_jax.text.accents import with_accents
-from uvmt_jax.text.characters import IS_UNSPACED, QUOTES, STOPS, WORD
+from uvmt_jax.text.characters import EMOJI, IS_UNSPACED, QUOTES, STOPS, WORD
 from uvmt_jax.text.glossary import Glossary
 from uvmt_jax.text.lexicon import Lexicon
+from uvmt_jax.text.sentences import given_spans
 from uvmt_jax.text.spans import HIDDEN, Kind, Span
 from uvmt_jax.text.vocabulary import Vocabulary
 
 CAPITALISE_NOUNS = {"de", "deu", "ger", "lb", "ltz"}
 OPENS = regex.compile(rf"(?<=(?:^|[{STOPS}{QUOTES}:¿¡(])[^\w{HIDDEN}]{{0,8}})")
-SYMBOLS = regex.compile(r"[\p{S}\p{Co}\p{Nl}\ufdd0-\ufdee&§%#@*\\]+")
+SYMBOLS = regex.compile(
+    rf"(?:\b\p{{Lu}}(?=[+#]))?(?:{EMOJI}|[\p{{S}}\p{{Co}}\p{{Nl}}\ufdd0-\ufdee&§%#@*\\])+"
+)
 JOINS = regex.compile(r"[ \u00a0\u202f]?|['’\u200c\u200d-]")
 
 
@@ -27,10 +31,11 @@ class Style(NamedTuple):
     nouns: bool
 
     @classmethod
-    def of(cls, text: str, language: str) -> "Style":
+    def of(cls, text: str, language: str, lexicon: Lexicon) -> "Style":
         words = WORD.findall(text)
         shouted = text.isupper() and sum(map(len, words)) > 1
-        titled = len(words) > 3 and all(word[0].isupper() for word in words if len(word) > 3)
+        raised = sum(word.istitle() and lexicon.is_common(word.lower()) for word in words[1:])
+        titled = raised > 1 and all(word[0].isupper() for word in words if len(word) > 3)
         nouns = language.split("-")[0] in CAPITALISE_NOUNS
         return cls(shouted, titled, shouted or text.islower(), nouns)
 
@@ -40,13 +45,11 @@ def tidy(
 ) -> tuple[str, list[Span], bool]:
     """The sentence with each character in its place, its spans, and whether it is in capitals."""
     found, text = list[Span](), sentence
-    finders = [spans.verbatim, spans.numbers, lambda text: _symbols(text, vocabulary)]
-    if glossary:
-        finders.insert(1, lambda text: glossary.find(text, vocabulary.lexicon))
-    for find in finders:
+    given = functools.partial(given_spans, glossary=glossary, lexicon=vocabulary.lexicon)
+    for find in (given, spans.numbers, functools.partial(_symbols, vocabulary=vocabulary)):
         if new := find(text):
             found, text = found + new, spans.hidden(text, new)
-    style = Style.of(text, language)
+    style = Style.of(text, language, vocabulary.lexicon)
     text = with_accents(text, vocabulary.lexicon.accents)
     text, names = _words(text, style, vocabulary)
     return text, _joined(sorted(found + names), sentence), style.shouted
@@ -66,7 +69,11 @@ def _words(text: str, style: Style, vocabulary: Vocabulary) -> tuple[str, list[S
     lexicon, changes, names = vocabulary.lexicon, list[Span](), list[Span]()
     before = None
     for found in WORD.finditer(text):
-        word, opens = found[0], bool(OPENS.match(text, found.start()))
+        word = found[0]
+        if before and word.islower() and word in lexicon.counts and not style.careless:
+            before = found
+            continue  # as most are
+        opens = bool(OPENS.match(text, found.start()))
         as_name = Span(*found.span(), Kind.NAME, word)
         joins = bool(names and JOINS.fullmatch(text, names[-1].end, found.start()))
         if foreign := _foreign(as_name, vocabulary):
@@ -88,18 +95,19 @@ def _is_name(
     word, usual = found[0], lexicon.usual(found[0])
     if style.shouted or style.nouns:  # a capital says nothing
         return not usual and (joins or not lexicon.is_derived(word))
+    if usual and lexicon.is_common(usual) and (style.titled or (word[3:] and word.isupper())):
+        return False
     if joins:
         return len(word) > 1
-    if usual:
-        is_known = word in lexicon.counts or not usual.islower() or lexicon.is_common(usual)
-        return not (opens or style.titled or is_known)
+    if usual:  # such as Rosa. To leave a word untranslated is the smaller fault.
+        return not opens and usual.islower() and word not in lexicon.counts
     like_a_verb = opens and not lexicon.may_follow_a_name(found.string, found.end())
     return not (like_a_verb and lexicon.is_derived(word))
 
 
 def _first_name(word: regex.Match[str], gap: str, lexicon: Lexicon) -> list[Span]:
     """A known name before an unknown one is part of it."""
-    is_name = word[0][0].isupper() and (lexicon.usual(word[0]) == word[0] or gap in "'’")
+    is_name = word[0][0].isupper() and (word[0] in lexicon.counts or gap in "'’")
     belongs = is_name and JOINS.fullmatch(gap) and (len(word[0]) > 1 or gap != " ")
     return [Span(*word.span(), Kind.NAME, word[0])] if belongs else []
 

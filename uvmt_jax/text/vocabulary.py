@@ -76,6 +76,11 @@ class Vocabulary:
         """Those that are pieces, and need not be spelt in bytes."""
         return frozenset(piece for piece in self.pieces(range(len(self))) if len(piece) == 1)
 
+    @functools.cached_property
+    def letters(self) -> frozenset[str]:
+        """The same in both cases, with the signs of a plain sentence."""
+        return self.characters.union("".join(self.characters).upper(), " .,?!'-")
+
     def __len__(self) -> int:
         return int(self._processor.vocab_size())
 
@@ -114,7 +119,9 @@ class Vocabulary:
 
     def can_emit(self) -> NDArray[np.bool_]:
         """For each id, whether search may choose it."""
-        return ~np.isin(np.arange(len(self)), [PAD, UNKNOWN])
+        allowed = np.ones(len(self), bool)
+        allowed[[PAD, UNKNOWN]] = False
+        return allowed
 
 
 def _escape(sentence: str, lexicon: Lexicon) -> str:

@@ -1,21 +1,22 @@
 """The training loop, which neither prints nor saves."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from uvmt_jax.config import Config
-from uvmt_jax.data.batches import Batch, Batches
+from uvmt_jax.data.batches import Batch, Batches, Pairs, Unpaired
 from uvmt_jax.models.universal import ROLES
 from uvmt_jax.models.weights import Parts
 from uvmt_jax.process import release_memory
 from uvmt_jax.runs.model import Description
 from uvmt_jax.training import devices
-from uvmt_jax.training.objective import Task
+from uvmt_jax.training.objective import Objective, Settings, Task
 from uvmt_jax.training.optimizers import learning_rate
-from uvmt_jax.training.state import TrainState
-from uvmt_jax.training.step import Inputs, Program, Settings, StepMetrics, parallel_step
+from uvmt_jax.training.state import TrainState, params_of
+from uvmt_jax.training.step import CORE, Inputs, Program, StepMetrics, parallel_step
+from uvmt_jax.translation.engine import Engine
 
 
 def training_steps(
@@ -24,24 +25,32 @@ def training_steps(
     batches: Batches,
     steps: Iterable[int],
     request: Callable[[], int] = lambda: 0,
+    objective: Objective = Objective(),  # noqa: B008
 ) -> Iterator[tuple[int, TrainState, StepMetrics]]:
     """Yield the steps done, the placed state, and metrics that stay on the devices.
 
     The step sees a batch's languages under the names in `ROLES`, so one program serves all pairs.
     """
     config, parts = description.config, description.config.train.accumulation
-    update = parallel_step(Program(description.model(), config.train.optimizer, parts))
+    program = Program(description.model(), config.train.optimizer, parts, objective.losses)
     compiled = set()
     for step, batch in _prefetched(batches, steps):
-        shape = len(batch.directions), batch.tokens[batch.directions[0].source].shape
+        if isinstance(batch, Unpaired):
+            needed = params_of(state.select({code: code for code in batch.made}))
+            pairs = objective.unpaired(batch, Engine(description, devices.to_host(needed)), step)
+        else:
+            pairs = objective.paired(batch, step)
+        shape = len(pairs), pairs[0].source.shape
         if shape not in compiled:
             release_memory()
-        languages = dict(zip(ROLES, batch.directions[0], strict=True))
-        inputs = Inputs(_tasks(batch, languages, config.seed, step), np.int32(request()))
+        languages = dict(zip(ROLES, pairs[0].direction, strict=True))
+        inputs = Inputs(_tasks(pairs, languages, config.seed, step), np.int32(request()))
         sizes = {role: len(description.vocabularies[code]) for role, code in languages.items()}
-        settings = _settings(config, step, len(inputs.tasks), sizes)
+        update = parallel_step(program._replace(frozen=_frozen(description, languages)))
         played, metrics = update(
-            state.select(languages), devices.split_rows(inputs, parts), settings
+            state.select(languages),
+            devices.split_rows(inputs, parts),
+            _settings(config, step, sizes),
         )
         if shape not in compiled:
             compiled.add(shape)
@@ -64,29 +73,35 @@ def _prefetched(batches: Batches, steps: Iterable[int]) -> Iterator[tuple[int, B
             yield ready[0], ready[1].result()
 
 
-def _tasks(batch: Batch, languages: Mapping[str, str], seed: int, step: int) -> tuple[Task, ...]:
+def _tasks(
+    pairs: Sequence[Pairs], languages: Mapping[str, str], seed: int, step: int
+) -> tuple[Task, ...]:
     role = {language: role for role, language in languages.items()}
     random = np.random.default_rng([seed, step, 1])
     return tuple(
         Task(
-            role[source],
-            role[target],
-            batch.sources[source],
-            batch.tokens[target],
-            random.integers(2**32, size=len(batch.tokens[source]), dtype=np.uint32),
+            role[direction.source],
+            role[direction.target],
+            source,
+            target,
+            random.integers(2**32, size=len(source), dtype=np.uint32),
+            weights,
         )
-        for source, target in batch.directions
+        for direction, source, target, weights in pairs
     )
 
 
-def _settings(config: Config, step: int, tasks: int, sizes: Mapping[str, int]) -> Settings:
+def _frozen(description: Description, languages: Mapping[str, str]) -> frozenset[str]:
+    roles = [role for role, code in languages.items() if code in description.frozen]
+    return frozenset([CORE, *roles] if description.frozen else [])
+
+
+def _settings(config: Config, step: int, sizes: Mapping[str, int]) -> Settings:
     return Settings(
         learning_rate=learning_rate(config.train, step),
         weight_decay=config.train.weight_decay,
         clip_norm=config.train.clip_norm,
         dropout=config.model.dropout,
         label_smoothing=config.train.label_smoothing,
-        task_weights=np.ones(tasks, np.float32),
         vocabularies=sizes,
-        may_learn=Parts(True, dict.fromkeys(sizes, True)),
     )

@@ -1,5 +1,6 @@
 """Everything that is settled before the first step: the folder, the data and the final config."""
 
+import collections
 import contextlib
 import dataclasses
 import uuid
@@ -9,28 +10,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvmt_jax.config import Config
+from uvmt_jax.config import Config, ModelConfig
 from uvmt_jax.config_file import from_dict
-from uvmt_jax.data.batches import Batches, choose_directions
+from uvmt_jax.data.batches import Batches
 from uvmt_jax.data.cache import Cache
-from uvmt_jax.data.prepare import Prepared, locate_all, prepare
+from uvmt_jax.data.mixture import Stream
+from uvmt_jax.data.prepare import Prepared, TrainingCorpus, locate_all, prepare
 from uvmt_jax.data.splits import hashes_of
+from uvmt_jax.data.streams import choose_directions, streams_for
 from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.languages import Direction
 from uvmt_jax.models.attention import SCORES
+from uvmt_jax.models.cells import CELLS
+from uvmt_jax.models.universal import CORES
 from uvmt_jax.runs.folder import PREPARED, claim, has_trained, refuse_changes, save_splits
 from uvmt_jax.runs.model import (
-    DESCRIPTION,
+    WEIGHTS,
     Description,
     Lengths,
     load_description,
+    open_description,
     save_description,
 )
 from uvmt_jax.storage.places import Place, Workspace, place_of, write_to
 from uvmt_jax.training import hosts
-from uvmt_jax.training.parent import parent_of
+from uvmt_jax.training.parent import inherit
 
-EPOCHS, MIN_STEPS, MAX_STEPS = 12, 500, 200_000  # the length of a run that does not give one
 TOO_RARE = 0.005  # the share of the sentences whose lengths a model does not master
 
 
@@ -39,6 +44,7 @@ class Plan(NamedTuple):
     workspace: Workspace | None  # only the first host writes
     description: Description
     data: Prepared
+    streams: list[Stream]
     batches: Batches
 
 
@@ -53,27 +59,37 @@ def open_plan(
     with contextlib.ExitStack() as stack:
         with hosts.together():
             if hosts.index() == 0:
-                config = _checked(config)
+                _check_names(config.model)
+                parent = _earlier(config, place)
+                known = tuple(parent.vocabularies) if parent else ()
+                config = dataclasses.replace(config, data=locate_all(config.data, known))
+                choose_directions(config.data, config.train.directions, known)
                 workspace = stack.enter_context(claim(place, wait))
         if hosts.count() > 1:
             _check_all_see(place)
         with hosts.together():
             if workspace:
-                plan = _lead(config, place, workspace, cache)
+                plan = _lead(config, place, workspace, cache, parent)
         settled = hosts.gather(dataclasses.asdict(plan.description.config) if workspace else None)
         with hosts.together():
             if not workspace:
-                plan = _follow(from_dict(settled[0]), place, cache)
+                plan = _plan(
+                    from_dict(settled[0]), place, None, cache, open_description(str(place))
+                )
         yield plan
 
 
-def _checked(config: Config) -> Config:
-    if config.model.attention not in SCORES:
-        hint = nearest(config.model.attention, SCORES)
-        raise UserError(f"model.attention cannot be {config.model.attention!r}. {hint}")
-    config = dataclasses.replace(config, data=locate_all(config.data))
-    choose_directions(config.data, config.train.directions)
-    return config
+def _check_names(config: ModelConfig) -> None:
+    for key, known in {"core": [*CORES], "cell": [*CELLS], "attention": [*SCORES]}.items():
+        if (name := getattr(config, key)) not in known:
+            raise UserError(f"model.{key} cannot be {name!r}. {nearest(name, known)}")
+
+
+def _earlier(config: Config, place: Place) -> Description | None:
+    """The parent, or once the run has trained and may have outlived it, the run's own record."""
+    if not config.init:
+        return None
+    return open_description(str(place) if WEIGHTS in place.names() else config.init)
 
 
 def _check_all_see(place: Place) -> None:
@@ -87,22 +103,19 @@ def _check_all_see(place: Place) -> None:
             raise UserError(f"cannot see the first host's {place}. Use a shared disk or a bucket.")
 
 
-def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> Plan:
+def _lead(
+    config: Config, place: Place, workspace: Workspace, cache: Cache, parent: Description | None
+) -> Plan:
     folder = workspace.path
     if has_trained(folder):
         stored = load_description(folder)
         refuse_changes(folder, stored.config, config)
         return _plan(config, place, workspace, cache, stored)
-    plan = _plan(config, place, workspace, cache, parent_of(config))
+    plan = _plan(config, place, workspace, cache, parent and inherit(parent, config))
     save_description(folder, plan.description, "run")
     save_splits(folder, plan.data)
     workspace.publish()
     return plan
-
-
-def _follow(config: Config, place: Place, cache: Cache) -> Plan:
-    with place.readable(*DESCRIPTION) as folder:
-        return _plan(config, place, None, cache, load_description(folder))
 
 
 def _plan(
@@ -112,25 +125,48 @@ def _plan(
     cache: Cache,
     earlier: Description | None,
 ) -> Plan:
-    """An `earlier` model hands on its vocabularies, and what it held out."""
+    """An `earlier` model hands on its vocabularies, what it held out, and what is frozen."""
     inherited = (earlier.vocabularies, earlier.held_out) if earlier else ()
     data = prepare(config.data, cache, *inherited)
-    directions = choose_directions(config.data, config.train.directions)
-    batches = Batches(data, directions, config.train, config.seed)
-    steps = config.train.steps or min(max(EPOCHS * batches.per_epoch, MIN_STEPS), MAX_STEPS)
+    frozen = earlier.frozen if earlier else ()
+    kept = {d: v for d, v in earlier.lengths.items() if set(d) <= set(frozen)} if earlier else {}
+    named = choose_directions(config.data, config.train.directions, frozen)
+    streams = streams_for(data, [d for d in named if not set(d) <= set(frozen)], kept)
+    batches = Batches(data, streams, config.train, config.seed)
+    config = dataclasses.replace(config, train=batches.config)
     own = hashes_of(data.valid + data.test)
     description = Description(
-        dataclasses.replace(config, train=dataclasses.replace(config.train, steps=steps)),
+        config,
         data.vocabularies,
-        {direction: _lengths(data, direction) for direction in directions},
+        _lengths(streams, kept),
         held_out=np.union1d(own, earlier.held_out) if earlier else own,
         unseen=earlier.unseen if earlier else own,
+        frozen=frozen,
+        adapted=earlier.adapted if earlier else (),
     )
-    return Plan(place, workspace, description, data, batches)
+    return Plan(place, workspace, description, data, streams, batches)
 
 
-def _lengths(data: Prepared, direction: Direction) -> Lengths:
-    corpora = [corpus for corpus in data.train if set(direction) <= set(corpus.tokens)]
+def _lengths(streams: list[Stream], kept: dict[Direction, Lengths]) -> dict[Direction, Lengths]:
+    sides = collections.defaultdict(list)
+    for corpus, _, directions, made in streams:
+        for direction in () if made else directions:
+            sides[direction].append(corpus)
+    lengths = kept | {d: _measured(corpora, d) for d, corpora in sides.items()}
+    for corpus, (pivot, *real), directions, made in streams:
+        if made and real:  # a bridge: its lengths follow from those of its two halves
+            ratio, longest = _measured([corpus], Direction(real[0], pivot))
+            ratio *= lengths[made].ratio
+            ways = (
+                Lengths(round(ratio, 3), longest),
+                Lengths(round(1 / ratio, 3), round(longest * ratio)),
+            )
+            for direction in directions:
+                lengths.setdefault(direction, ways[direction.source == made.target])
+    return lengths
+
+
+def _measured(corpora: list[TrainingCorpus], direction: Direction) -> Lengths:
     source, target = (
         np.concatenate([c.tokens[code].lengths[c.rows] for c in corpora]) for code in direction
     )

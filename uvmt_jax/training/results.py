@@ -3,6 +3,9 @@
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from uvmt_jax.data.splits import HeldOut
 from uvmt_jax.errors import UserError
@@ -12,21 +15,39 @@ from uvmt_jax.runs.model import load_model, open_model
 from uvmt_jax.storage.files import write_json
 from uvmt_jax.training import hosts
 from uvmt_jax.training.plan import Plan
-from uvmt_jax.translation.evaluation import Scores, examples
+from uvmt_jax.translation.evaluation import Cases, Scores, examples
 from uvmt_jax.translation.translator import Translator
+
+FEWEST = 100  # validation sentences of a direction
 
 
 class SharedTranslator(Translator):
     """Each host translates a share of the sentences, and all get every translation."""
 
-    def translate(
-        self, sentences: Iterable[str], source: str, target: str, beam: int | None = None
-    ) -> list[str]:
+    def translate(self, sentences: Iterable[str], *more: Any, **keys: Any) -> list[str]:
         lines, count = list(sentences), hosts.count()
-        shares = hosts.gather(
-            super().translate(lines[hosts.index() :: count], source, target, beam)
-        )
+        shares = hosts.gather(super().translate(lines[hosts.index() :: count], *more, **keys))
         return [shares[i % count][i // count] for i in range(len(lines))]
+
+
+def validation_cases(plan: Plan, step: int) -> Cases:
+    """A fixed sample of `validation.sentences`, so that its cost does not grow with the languages.
+
+    There is none until every direction is being taught, as earlier weights must not be the best.
+    """
+    config = plan.description.config
+    bridges = any(stream.made and len(stream.columns) > 1 for stream in plan.streams)
+    if bridges and step <= config.train.back_translation_after * config.train.steps:
+        return {}
+    taught = dict.fromkeys(direction for stream in plan.streams for direction in stream.directions)
+    found, most = list(examples(plan.data.valid, taught).items()), config.validation.sentences
+
+    def some(items: list[Any], count: int) -> list[Any]:
+        chosen = np.random.default_rng(0).permutation(len(items))[:count]
+        return [items[index] for index in np.sort(chosen)]
+
+    found = some(found, max(most // FEWEST, 1))
+    return {direction: some(cases, most // len(found)) for direction, cases in found}
 
 
 def best_translator(plan: Plan) -> Translator:
@@ -41,7 +62,7 @@ def write_results(
     from uvmt_jax.runs.plots import plot_attention, plot_curves  # Matplotlib would delay a restart
 
     plot_curves(read_metrics(folder), folder / CURVES)
-    if found := examples(valid, translator.directions):
+    if found := examples(valid, translator.description.lengths):
         direction, cases = next(iter(found.items()))
         typical = sorted((case.source for case in cases), key=len)[len(cases) // 2]
         with contextlib.suppress(UserError):  # not every sentence makes a heat map

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from uvmt_jax.config import Config
+from uvmt_jax.config_file import override
 from uvmt_jax.errors import Stopped, UserError
 from uvmt_jax.models.weights import Params, Parts, blank_weights, pad, trim
 from uvmt_jax.process import release_memory
@@ -21,47 +22,62 @@ from uvmt_jax.runs.metrics import Record
 from uvmt_jax.runs.recorder import Recorder
 from uvmt_jax.training import devices, hosts
 from uvmt_jax.training.loop import training_steps
+from uvmt_jax.training.objective import Objective
 from uvmt_jax.training.optimizers import learning_rate
-from uvmt_jax.training.parent import first_weights
+from uvmt_jax.training.parent import first_weights, with_adapters
 from uvmt_jax.training.plan import Plan, open_plan
 from uvmt_jax.training.progress import Progress
-from uvmt_jax.training.results import SharedTranslator, best_translator, write_results
+from uvmt_jax.training.results import (
+    SharedTranslator,
+    best_translator,
+    validation_cases,
+    write_results,
+)
 from uvmt_jax.training.state import TrainState, fetch_state, new_state, params_of, place_state
 from uvmt_jax.training.step import StepMetrics
-from uvmt_jax.translation.evaluation import Scores, evaluate
+from uvmt_jax.translation.evaluation import Cases, Scores, evaluate, examples
 
 AHEAD = 2  # steps queued on the devices, which is also how late a request is heard
 SAVE = 1  # a request; any higher one is the number of a signal, and means save and stop
 
 
-def train(config: Config, workdir: str | Path) -> dict[str, Scores]:
+def train(
+    config: Config, workdir: str | Path, objective: Objective | None = None
+) -> dict[str, Scores]:
     """Train or resume the run in `workdir`, and return its test scores by direction."""
-    with open_run(config, workdir) as run:
+    with open_run(config, workdir, objective) as run:
         for _ in run.steps():
             pass
         return run.finish()
 
 
 @contextlib.contextmanager
-def open_run(config: Config, workdir: str | Path, **keys: Any) -> Iterator["Run"]:
+def open_run(
+    config: Config, workdir: str | Path, objective: Objective | None = None, **keys: Any
+) -> Iterator["Run"]:
     """The run in `workdir`, at its newest checkpoint. `keys` are those of `open_plan`."""
+    if objective:  # so that no other objective resumes the run
+        config = override(config, {"train.objective": type(objective).__name__})
+    elif config.train.objective:
+        raise UserError(f"This run needs its objective, {config.train.objective}, from Python.")
     with open_plan(config, workdir, **keys) as plan, contextlib.ExitStack() as stack:
         recorder = None
         if plan.workspace:
             recorder = Recorder(plan.workspace, plan.description)
             stack.callback(recorder.close)
-        yield Run(plan, recorder)
+        yield Run(plan, recorder, objective or Objective())
 
 
 class Run:
     """All hosts take the same steps and decisions. Only the first has a `recorder`."""
 
-    def __init__(self, plan: Plan, recorder: Recorder | None) -> None:
+    def __init__(self, plan: Plan, recorder: Recorder | None, objective: Objective) -> None:
         if jax.process_count() != hosts.count():
             raise UserError(f"This machine is one of {jax.process_count()}. Add --distributed.")
         self.plan, self.recorder, self.config = plan, recorder, plan.description.config
         self.model, self._sizes = plan.description.model(), plan.description.sizes
         self._signal, self._saved_at = 0, time.monotonic()
+        self._objective = objective
         state, self.progress = self._restore()
         self.parameters = sum(x.size for x in jax.tree.leaves(params_of(state)))
         self.state = place_state(pad(state, self.model.vocabulary))
@@ -81,9 +97,15 @@ class Run:
         """Take the remaining steps. After each, yield what it added to `metrics.jsonl`."""
         c, progress = self.config, self.progress
         queued: collections.deque[StepMetrics] = collections.deque()
-        started = time.perf_counter()
+        self._objective.begin(self.plan.data)
+        started, plan = time.perf_counter(), self.plan
         for step, state, metrics in training_steps(
-            self.plan.description, self.state, self.plan.batches, self._remaining(), self._request
+            plan.description,
+            self.state,
+            plan.batches,
+            self._remaining(),
+            self._request,
+            self._objective,
         ):
             progress.step, self.state = step, state
             queued.append(metrics)
@@ -109,7 +131,9 @@ class Run:
     def finish(self) -> dict[str, Scores]:
         """Score the best weights on the test data, and write `results.json` and the plots."""
         translator = best_translator(self.plan)
-        results = evaluate(translator, self.plan.data.test)
+        results = evaluate(
+            translator, examples(self.plan.data.test, translator.description.lengths)
+        )
         with hosts.together():
             if self.recorder:
                 write_results(self.recorder.folder, results, translator, self.plan.data.valid)
@@ -118,7 +142,8 @@ class Run:
 
     def _restore(self) -> tuple[TrainState, Progress]:
         optimizer, steps = self.config.train.optimizer, self.config.train.steps
-        like = new_state(blank_weights(self.model, self._sizes), optimizer)
+        blank = with_adapters(blank_weights(self.model, self._sizes), self.plan.description)
+        like = new_state(blank, optimizer)
         with hosts.together():
             restored = self.recorder.restore(like) if self.recorder else None
         step = hosts.gather(restored[1]["step"] if restored else 0)[0]
@@ -129,7 +154,7 @@ class Run:
                 with self.plan.place.readable(f"{CHECKPOINTS}/{step}") as folder:
                     restored = read_checkpoint(folder / CHECKPOINTS, step, like)
             state, progress = restored or (
-                new_state(first_weights(self.plan.description), optimizer),
+                new_state(first_weights(self.plan.description, self.plan.data), optimizer),
                 {},
             )
         return state, Progress(**progress)
@@ -161,8 +186,10 @@ class Run:
             epoch = round(progress.step / self.plan.batches.per_epoch, 3)
             rate = learning_rate(c.train, progress.step - 1)
             records.append({**progress.record_steps(), "epoch": epoch, "learning_rate": rate})
-        if self._is_due(c.validation.every) and self.plan.data.valid:
-            records += self._validate()
+        if self._is_due(c.validation.every) and (
+            cases := validation_cases(self.plan, progress.step)
+        ):
+            records += self._validate(cases)
         with hosts.together():
             if self.recorder and records:
                 self.recorder.log(records)
@@ -174,13 +201,13 @@ class Run:
             raise Stopped(request, progress.step)
         return records
 
-    def _validate(self) -> list[Record]:
+    def _validate(self, cases: Cases) -> list[Record]:
         weights = trim(devices.to_host(params_of(self.state)), self._sizes)
         translator = SharedTranslator(self.plan.description, weights)
         beam = self.config.validation.beam
-        results = evaluate(translator, self.plan.data.valid, beam, by_length=False)
+        results = evaluate(translator, cases, beam, by_length=False)
         release_memory()
-        return [self.progress.record_validation(results)] if results else []
+        return [self.progress.record_validation(results)]
 
     def _save(self) -> None:
         state = trim(fetch_state(self.state, self.config.train.optimizer), self._sizes)

@@ -1,7 +1,7 @@
 """One step on the train state (Algorithm 1, lines 3 to 16)."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -13,9 +13,11 @@ from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import Params, Parts, variables
 from uvmt_jax.tokens import PAD
 from uvmt_jax.training import devices
-from uvmt_jax.training.objective import Task, summed_loss
+from uvmt_jax.training.objective import Objective, Settings, Task
 from uvmt_jax.training.optimizers import descend, moments
 from uvmt_jax.training.state import Learner, TrainState, params_of
+
+CORE = "core"
 
 
 class Program(NamedTuple):
@@ -24,19 +26,12 @@ class Program(NamedTuple):
     model: UniversalVector
     optimizer: str
     accumulation: int = 1
+    losses: Callable[..., Any] = Objective.losses
+    frozen: frozenset[str] = frozenset()  # `CORE` and roles; their gradients are never computed
 
-
-class Settings(NamedTuple):
-    """The numbers of a step. They are traced, so a change in one compiles nothing."""
-
-    learning_rate: Any
-    weight_decay: Any
-    clip_norm: Any  # 0 does not clip
-    dropout: Any
-    label_smoothing: Any
-    task_weights: Any
-    vocabularies: Mapping[str, Any]  # the real size of each entry's
-    may_learn: Parts[Any]
+    def unless_frozen(self, new: Parts[Any], old: Parts[Any]) -> Parts[Any]:
+        bank = {role: (old if role in self.frozen else new).bank[role] for role in new.bank}
+        return Parts((old if CORE in self.frozen else new).core, bank)
 
 
 class Inputs(NamedTuple):
@@ -56,7 +51,7 @@ class StepMetrics(NamedTuple):
 def train_step(
     program: Program, state: TrainState, inputs: Inputs, settings: Settings
 ) -> tuple[TrainState, StepMetrics]:
-    """Descend on the weighted sum of each task's mean loss. `state` holds the entries in play."""
+    """Descend on the sum of each task's mean loss. `state` holds the entries in play."""
     s, tasks = settings, inputs.tasks
     tokens = devices.total(jnp.stack([(task.target_tokens != PAD).sum() for task in tasks]))
     gradients, loss = _gradients(program, params_of(state), tasks, s, tokens)
@@ -64,15 +59,15 @@ def train_step(
     norm = jnp.sqrt(devices.total(optax.tree.norm(gradients, squared=True)))
     scale = jnp.where((s.clip_norm > 0) & (norm > s.clip_norm), s.clip_norm / norm, 1)
 
-    def learn(old: Learner, gradient: Params, may_learn: jax.Array) -> Learner:
+    def learn(old: Learner, gradient: Params) -> Learner:
         clipped = optax.tree.scale(scale, gradient)
         shards, opt_state = moments(program.optimizer).update(clipped, old.opt_state)
         direction = devices.whole(shards, like=old.params)
         rates = s.learning_rate, s.weight_decay
         params = descend(program.optimizer, old.params, direction, *rates, program.model.dtype)
-        return optax.tree.where(may_learn & jnp.isfinite(norm), Learner(params, opt_state), old)  # type: ignore[no-any-return]
+        return optax.tree.where(jnp.isfinite(norm), Learner(params, opt_state), old)  # type: ignore[no-any-return]
 
-    learned = _spare_unused(state.map(learn, gradients, s.may_learn), state, tasks)
+    learned = _spare_unused(program.unless_frozen(state.map(learn, gradients), state), state, tasks)
     request = devices.highest(inputs.request)
     return learned, StepMetrics(devices.total(loss), tokens.sum(), norm, request)
 
@@ -89,10 +84,9 @@ def _gradients(
     """This device's part of the gradient, and of the summed loss."""
 
     def objective(weights: Parts[Params], tasks: tuple[Task, ...]) -> tuple[jax.Array, jax.Array]:
-        model = program.model.bind(variables(weights))
-        rates = s.dropout, s.label_smoothing
-        losses = jnp.stack([summed_loss(model, t, s.vocabularies[t.target], *rates) for t in tasks])
-        return (s.task_weights * losses / jnp.maximum(tokens, 1)).sum(), losses.sum()
+        weights = program.unless_frozen(weights, jax.lax.stop_gradient(weights))
+        losses = jnp.stack(program.losses(program.model.bind(variables(weights)), tasks, s))
+        return (losses / jnp.maximum(tokens, 1)).sum(), losses.sum()
 
     of = functools.partial(jax.grad(objective, has_aux=True), weights)
     if program.accumulation == 1:
@@ -109,8 +103,10 @@ def _spare_unused(new: TrainState, old: TrainState, tasks: tuple[Task, ...]) -> 
     sources, targets = {task.source for task in tasks}, {task.target for task in tasks}
 
     def choose(role: str, path: tuple[Any, ...], updated: jax.Array, kept: jax.Array) -> jax.Array:
-        name = getattr(path[-1], "key", None)  # none for a count
-        return updated if not name or is_used(name, role in sources, role in targets) else kept
+        names = [getattr(part, "key", "") for part in path]  # a count has none
+        return (
+            updated if not names[-1] or is_used(names, role in sources, role in targets) else kept
+        )
 
     bank = {
         role: jax.tree.map_with_path(functools.partial(choose, role), entry, old.bank[role])

@@ -7,20 +7,46 @@ digits and symbols. So their count before a token says which word of the line it
 import bisect
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
 from uvmt_jax.text.characters import UNSPACED
-from uvmt_jax.text.pieces import Piece
+from uvmt_jax.text.pieces import Line, Piece
+from uvmt_jax.text.restoring import rejoin
 from uvmt_jax.text.vocabulary import WORD_START, Vocabulary
-from uvmt_jax.tokens import END, PLACEHOLDERS
+from uvmt_jax.tokens import PLACEHOLDERS
 
 Link = tuple[int, int]  # a word of the source, and one of the translation
 WORDS = regex.compile(rf"[{UNSPACED}][^\s\w]*|[^\s{UNSPACED}]+")
 UNCOUNTED = regex.compile(r"[^\p{L}\p{N}\p{S}]+")
 BYTE = regex.compile(r"<0x(..)>")
+
+
+class Output(NamedTuple):
+    """The translation of one piece."""
+
+    text: str
+    ids: list[int]
+    attention: NDArray[np.float32]
+
+
+def align_words(
+    line: Line, outputs: Sequence[Output], reader: Vocabulary, writer: Vocabulary
+) -> tuple[Link, ...]:
+    parts = rejoin(line, [output.text for output in outputs])
+    starts = list(itertools.accumulate(map(len, parts)))[::2]
+    typed, written, links = Words(line.text), Words("".join(parts)), set[Link]()
+    for piece, start, (_, ids, attention) in zip(line.pieces, starts, outputs, strict=False):
+        text = line.text[piece.start : piece.end]
+        before = {mark: text[span.start : span.end] for mark, span in piece.copies.items()}
+        after = {mark: span.text for mark, span in piece.copies.items()}
+        read = list(typed.of_tokens(piece.start, piece.ids, before, reader))
+        wrote = list(written.of_tokens(start, ids, after, writer))
+        links.update(_links(piece, ids, read, wrote, attention))
+    return tuple(sorted(links))
 
 
 class Words:
@@ -37,7 +63,7 @@ class Words:
         """The words that each token spells a part of, for tokens that begin at `start`."""
         word = max(bisect.bisect_right(self._starts, start) - 1, 0)
         count = self._before[word] + _size(self._text[self._starts[word] : start])
-        for piece in vocabulary.pieces([token for token in ids if token != END]):
+        for piece in vocabulary.pieces(ids):
             piece = piece.replace(WORD_START, "")
             if byte := BYTE.fullmatch(piece):  # a character's first byte counts for it
                 piece = "" if "80" <= byte[1] < "C3" else chr(int(byte[1], 16))
@@ -47,7 +73,7 @@ class Words:
             count += size
 
 
-def links(
+def _links(
     piece: Piece,
     tokens: Sequence[int],
     sources: Sequence[range],

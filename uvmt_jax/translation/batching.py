@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     tokens: NDArray[np.int32]  # [sentences, length], with rows of padding after the last index
 
 
-def batches(sources: Sequence[list[int]], max_length: int, devices: int = 1) -> list[Batch]:
+def batches(sources: Sequence[list[int]], devices: int = 1) -> list[Batch]:
     """Sentences of like length together, and the longest first."""
     order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
     result, start = [], 0
@@ -30,8 +30,6 @@ def batches(sources: Sequence[list[int]], max_length: int, devices: int = 1) -> 
         length = SHORTEST
         while length <= len(sources[order[start]]):
             length *= 2
-        if len(sources[order[start]]) < max_length < 2 * length - SHORTEST:
-            length = max_length
         rows = max(TOKENS // length, 1) if length > SHORTEST else SHORT_ROWS
         rows = next(
             (few for few in (1, 16, 128) if len(order) <= few * devices and few < rows), rows
@@ -56,17 +54,15 @@ def output_limit(source_length: Any, ratio: float) -> Any:
     return np.where(source_length > 0, 2 * ratio * source_length + 6, 0).astype(np.int32)
 
 
-def run_batches(
-    run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]], max_length: int
-) -> list[T]:
+def run_batches(run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]]) -> list[T]:
     """The result of each source, in order.
 
-    Two batches run at a time on each device: one's small operations fill the other's gaps.
+    Several batches run at a time on each device: one's small operations fill the other's gaps.
     """
     devices = jax.local_devices()
-    work = batches(sources, max_length, len(devices))
+    work = batches(sources, len(devices))
     results: list[Any] = [None] * len(sources)
-    with ThreadPoolExecutor(2 * len(devices)) as pool:
+    with ThreadPoolExecutor(3 * len(devices)) as pool:
         outputs = (pool.map if len(work) > 1 else map)(run, work, itertools.cycle(devices))
         for batch, output in zip(work, outputs, strict=True):
             for index, result in zip(batch.indices, output, strict=True):

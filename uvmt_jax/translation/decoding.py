@@ -5,9 +5,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from uvmt_jax.models.decoder import Memory, State
 from uvmt_jax.models.head import NEVER, cross_entropy, logits
 from uvmt_jax.models.universal import ROLES, UniversalVector
 from uvmt_jax.models.weights import Params, Parts, variables
@@ -31,22 +30,33 @@ def search(
     wanted: Int[Array, ""],
     beam: int,
     length: int,
+    seeds: UInt32[Array, " B"] | None = None,
 ) -> Hypotheses:
-    """Translate rows that hold one sentence each, into `length` tokens at most."""
+    """Translate rows that hold one sentence each, into `length` tokens at most.
+
+    With `seeds` and a beam of one it samples: the likeliest token under Gumbel noise is a draw.
+    """
     apply = functools.partial(model.apply, variables(weights))
     first_sentence = jnp.zeros((1, len(source)), jnp.int32)
-    memory: Any = apply(SOURCE, TARGET, source.T, first_sentence, method="encode")
+    encoded = apply(SOURCE, TARGET, source.T, first_sentence, method="encode")
     head: Any = apply(TARGET, len(can_emit), method="head")
     head = head._replace(bias=jnp.where(can_emit, head.bias, NEVER))
 
-    def step(memory: Memory, state: State, last: Int[Array, "K W"]) -> tuple[Array, State]:
-        decoded: Any = apply(TARGET, last.reshape(1, -1), state, memory, method="decode")
+    def step(context: Any, state: Any, last: Int[Array, "K W"]) -> tuple[Array, Any]:
+        (encoded, seeds), (inner, position) = context, state
+        decoded: Any = apply(TARGET, last.reshape(1, -1), inner, encoded, method="decode")
         scores = logits(head, decoded.outputs[0], model.dtype)
-        return scores.reshape(*last.shape, -1), decoded.state
+        if seeds is not None:
+            keys = jax.random.wrap_key_data(jnp.stack([seeds, position], 1), impl="threefry2x32")
+            scores += jax.vmap(lambda key: jax.random.gumbel(key, can_emit.shape))(keys)
+            position += 1
+        return scores.reshape(*last.shape, -1), (decoded.state, position)
 
     placeholders = jnp.bitwise_or.reduce(required.as_set(source), axis=1)
-    problem = slots.Problem(step, memory, model.empty_state(1), limits, placeholders)
-    at_once = min(max(HYPOTHESES // beam, 1), len(source))
+    state = model.empty_state(1, length), None if seeds is None else jnp.zeros(1, jnp.uint32)
+    problem = slots.Problem(step, (encoded, seeds), state, limits, placeholders)
+    # Slots stay full only while sentences are waiting for them.
+    at_once = min(max(HYPOTHESES // beam, 1), max(len(source) // 3, 16), len(source))
     return slots.search(problem, beam, at_once, length, alpha, wanted)
 
 
@@ -66,6 +76,6 @@ def force(
     return -jnp.where(target.T != PAD, losses, 0).sum(0), decoded.attention.swapaxes(0, 1)
 
 
-def narrowed(weights: Parts[Params], dtype: Any) -> Parts[Params]:
+def narrowed(weights: Params, dtype: Any) -> Params:
     """Matrices in the type of their products, so that no step of a search converts them."""
     return jax.tree.map(lambda x: x.astype(dtype) if x.ndim > 1 else x, weights)  # type: ignore[no-any-return]

@@ -1,6 +1,7 @@
 """A model on its devices: tokens in, tokens out."""
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uvmt_jax.config import Precision
-from uvmt_jax.languages import Direction
-from uvmt_jax.models.universal import ROLES
-from uvmt_jax.models.weights import Params, Parts, pad
+from uvmt_jax.data.batches import Ids
+from uvmt_jax.languages import Direction, Route
+from uvmt_jax.models.universal import ROLES, UniversalVector
+from uvmt_jax.models.weights import Params, Parts, resize
 from uvmt_jax.runs.model import Description
-from uvmt_jax.tokens import PAD
+from uvmt_jax.tokens import END, PAD, PLACEHOLDERS
 from uvmt_jax.translation import batching, decoding
 
 LOOP, REPEAT = (re.compile(p, re.DOTALL) for p in (r"(.{1,16}?)\1{2,}", r"(.{1,16}?)\1"))
@@ -24,6 +26,14 @@ class Hypothesis(NamedTuple):
     tokens: list[int]  # with END if finished
     score: float
     finished: bool
+    via: tuple[Ids, ...] = ()  # what it was in each pivot language
+
+    @property
+    def ids(self) -> Ids:
+        return self.tokens[:-1] if self.tokens[-1:] == [END] else self.tokens
+
+
+NOTHING = Hypothesis([], 0.0, finished=False)
 
 
 class Forced(NamedTuple):
@@ -32,66 +42,131 @@ class Forced(NamedTuple):
 
 
 class Engine:
+    """What a direction computes depends on the core and its two languages alone."""
+
     def __init__(
         self, description: Description, weights: Parts[Params], precision: Precision | None = None
     ) -> None:
-        self._description, self._model = description, description.model(precision)
-        size = self._model.vocabulary
-        narrowed = decoding.narrowed(pad(weights, size), self._model.dtype)
-        self._weights_on = functools.cache(functools.partial(jax.device_put, narrowed))
-        self._can_emit = {
-            language: np.pad(vocabulary.can_emit(), (0, size - len(vocabulary)))
-            for language, vocabulary in description.vocabularies.items()
-        }
+        self._description, self._weights, self._precision = description, weights, precision
+        self._models: dict[Direction, UniversalVector] = {}
+        self._placed: dict[tuple[Any, ...], Params] = {}
 
     def search(
-        self, sources: Sequence[list[int]], direction: Direction, beam: int, several: bool
+        self, sources: Sequence[Ids], route: Route, beam: int, several: bool = False
     ) -> list[list[Hypothesis]]:
         """For each source its best hypothesis, or `several` with the best first."""
-        config, lengths = self._description.config, self._description.lengths
-        # The highest ratio sizes the output, so that directions share their programs.
-        highest = max(each.ratio for each in lengths.values())
-
-        def run(batch: batching.Batch, device: Any) -> list[list[Hypothesis]]:
-            found = decoding.search(
-                self._model,
-                self._in_play(direction, device),
-                self._can_emit[direction.target],
-                batch.tokens,
-                batching.output_limit((batch.tokens != PAD).sum(axis=1), lengths[direction].ratio),
-                config.search.length_penalty,
-                wanted=2 * beam if several else 1,  # some may spell the same text
-                beam=beam,
-                length=int(batching.output_limit(batch.tokens.shape[1], highest)),
+        *earlier, last = itertools.starmap(Direction, itertools.pairwise(route))
+        if not earlier:
+            return self._search(sources, last, beam, several)
+        first = [found[0] if found else NOTHING for found in self.search(sources, route[:-1], beam)]
+        pivots = list(map(_with_placeholders, first, sources))
+        return [
+            [
+                Hypothesis(h.tokens, h.score + a.score, h.finished and a.finished, (*a.via, ids))
+                for h in found
+            ]
+            for a, ids, found in zip(
+                first, pivots, self._search(pivots, last, beam, several), strict=True
             )
-            kept = (np.asarray(x)[: len(batch.indices), : None if several else 1] for x in found)
-            rows = zip(batch.indices, *(x.tolist() for x in kept), strict=True)
-            return [_possible(sources[index], *row) for index, *row in rows]
+        ]
 
-        return batching.run_batches(run, sources, config.data.max_length)
+    def generate(
+        self, sources: Sequence[Ids], direction: Direction, seed: Sequence[int] | None = None
+    ) -> list[Ids]:
+        """The greedy translation of each source, or with a `seed` a random one."""
+        seeds = np.random.default_rng(seed or 0).integers(2**32, size=len(sources), dtype=np.uint32)
+        found = self._search(sources, direction, 1, False, None if seed is None else seeds)
+        return [each[0].ids if each else [] for each in found]
 
     def force(
-        self, sources: Sequence[list[int]], targets: Sequence[list[int]], direction: Direction
+        self, sources: Sequence[Ids], targets: Sequence[Ids], direction: Direction
     ) -> list[Forced]:
-        """Teacher forcing, on sentences without their end tokens."""
+        """Teacher forcing."""
 
         def run(batch: batching.Batch, device: Any) -> list[Forced]:
             rows = [
                 batching.padded([side[i] for i in batch.indices], batch.tokens.shape)
                 for side in (sources, targets)
             ]
-            weights, size = self._in_play(direction, device), self._description.sizes[direction[1]]
-            scores, attention = jax.device_get(decoding.force(self._model, weights, size, *rows))
+            size = len(self._description.vocabularies[direction.target])
+            found = decoding.force(*self._in_play(direction, device), size, *rows)
             return [
                 Forced(float(score), table[: len(targets[i]) + 1, : len(sources[i]) + 1])
-                for i, score, table in zip(batch.indices, scores, attention, strict=False)
+                for i, score, table in zip(batch.indices, *jax.device_get(found), strict=False)
             ]
 
         longer = [max(pair, key=len) for pair in zip(sources, targets, strict=True)]
-        return batching.run_batches(run, longer, max_length=0)
+        return batching.run_batches(run, longer)
 
-    def _in_play(self, direction: Direction, device: Any) -> Parts[Params]:
-        return self._weights_on(device).select(dict(zip(ROLES, direction, strict=True)))  # type: ignore[no-any-return]
+    def attention(
+        self, sources: Sequence[Ids], found: Sequence[Hypothesis], route: Route
+    ) -> list[NDArray[np.float32]]:
+        """What each hypothesis paid to its source, through any pivots."""
+        stages = [
+            [s, *(h.via or [[]] * (len(route) - 2)), h.ids]
+            for s, h in zip(sources, found, strict=True)
+        ]
+        legs = [
+            self.force([s[leg] for s in stages], [s[leg + 1] for s in stages], Direction(*pair))
+            for leg, pair in enumerate(itertools.pairwise(route))
+        ]
+        return [
+            functools.reduce(np.matmul, [each.attention for each in forced[::-1]])
+            for forced in zip(*legs, strict=True)
+        ]
+
+    def _search(
+        self,
+        sources: Sequence[Ids],
+        direction: Direction,
+        beam: int,
+        several: bool,
+        seeds: Any = None,
+    ) -> list[list[Hypothesis]]:
+        ratio = self._description.lengths_of(direction).ratio
+        widest = round(4 * max(ratio, 1 / ratio)) / 4  # so that directions share their programs
+        ratio = min(ratio, widest)
+        can_emit = self._description.vocabularies[direction.target].can_emit()
+
+        def run(batch: batching.Batch, device: Any) -> list[list[Hypothesis]]:
+            model, weights = self._in_play(direction, device)
+            found = decoding.search(
+                model,
+                weights,
+                np.pad(can_emit, (0, model.vocabulary - len(can_emit))),
+                batch.tokens,
+                batching.output_limit((batch.tokens != PAD).sum(axis=1), ratio),
+                self._description.config.search.length_penalty,
+                wanted=2 * beam if several else 1,  # some may spell the same text
+                beam=beam,
+                length=int(batching.output_limit(batch.tokens.shape[1], widest)),
+                seeds=None if seeds is None else np.resize(seeds[batch.indices], len(batch.tokens)),
+            )
+            kept = (np.asarray(x)[: len(batch.indices), : None if several else 1] for x in found)
+            rows = zip(batch.indices, *(x.tolist() for x in kept), strict=True)
+            return [_possible(sources[index], *row) for index, *row in rows]
+
+        return batching.run_batches(run, sources)
+
+    def _in_play(self, direction: Direction, device: Any) -> tuple[UniversalVector, Parts[Params]]:
+        if direction not in self._models:
+            self._models[direction] = self._description.model(self._precision, direction)
+        model = self._models[direction]
+
+        def placed(language: str | None) -> Params:
+            key = language, language and model.vocabulary, device
+            if key not in self._placed:
+                core, bank = self._weights
+                part = resize(bank[language], model.vocabulary) if language else core
+                self._placed[key] = jax.device_put(decoding.narrowed(part, model.dtype), device)
+            return self._placed[key]
+
+        return model, Parts(placed(None), dict(zip(ROLES, map(placed, direction), strict=True)))
+
+
+def _with_placeholders(found: Hypothesis, source: Ids) -> Ids:
+    """None may be lost in a pivot language."""
+    return found.ids + [t for t in source if t in PLACEHOLDERS and t not in found.tokens]
 
 
 def _possible(

@@ -13,6 +13,7 @@ from uvmt_jax.languages import Direction
 from uvmt_jax.translation.translator import Translator
 
 Scores = dict[str, Any]
+RESAMPLES = 1000
 LENGTHS = {"1-5": 5, "6-10": 10, "11-20": 20, "21+": float("inf")}  # words of the source
 # sacreBLEU picks a tokeniser for the exact codes zh, ja and ko only, and the last two need extras.
 UNSPACED = {
@@ -26,36 +27,62 @@ class Example(NamedTuple):
     references: list[str]
 
 
-def examples(
-    sets: Sequence[HeldOut], directions: Collection[Direction]
-) -> dict[Direction, list[Example]]:
+Cases = dict[Direction, list[Example]]
+
+
+def examples(sets: Sequence[HeldOut], directions: Collection[Direction]) -> Cases:
     """The held-out sentences of each direction that has any."""
-    found: dict[Direction, list[Example]] = {}
+    found: Cases = {}
     for (source, target), (languages, rows) in itertools.product(directions, sets):
         if source in languages and target in languages:
             columns = [i for i, language in enumerate(languages) if language == target]
+            first = languages.index(source)
             found.setdefault(Direction(source, target), []).extend(
-                Example(row[languages.index(source)], [row[i] for i in columns if row[i]])
-                for row in rows
+                Example(row[first], [row[i] for i in columns if row[i]]) for row in rows
             )
     return found
 
 
 def evaluate(
-    translator: Translator, sets: Sequence[HeldOut], beam: int | None = None, by_length: bool = True
+    translator: Translator,
+    found: Cases,
+    beam: int | None = None,
+    by_length: bool = True,
+    pivot: str | None = None,
+    baseline: Translator | None = None,
 ) -> dict[str, Scores]:
-    """Translate and score every direction that both the model and `sets` have."""
+    """Translate and score each direction, and compare the scores with a `baseline`'s."""
     results = {}
-    for direction, cases in examples(sets, translator.directions).items():
-        outputs = translator.translate([case.source for case in cases], *direction, beam=beam)
+    for direction, cases in found.items():
+        sources = [case.source for case in cases]
+        outputs = translator.translate(sources, *direction, beam=beam, pivot=pivot)
         results[str(direction)] = scores = score(outputs, cases, direction.target)
+        scores["route"] = translator.route(*direction, pivot)
         if translator.description.config.init:
-            hashes = sentence_hashes(case.source for case in cases)
-            unseen = np.isin(hashes, translator.description.unseen)
+            unseen = np.isin(sentence_hashes(sources), translator.description.unseen)
             scores["not_held_out_from_parent"] = int((~unseen).sum())
         if by_length:
             scores["by_length"] = _score_by_length(outputs, cases, direction)
+        if baseline:
+            theirs = baseline.translate(sources, *direction, beam=beam, pivot=pivot)
+            scores["baseline"] = compare(outputs, theirs, cases, direction.target)
     return results
+
+
+def compare(
+    outputs: Sequence[str], baseline: Sequence[str], cases: Sequence[Example], language: str
+) -> Scores:
+    """The baseline's scores, and each difference's p-value by paired bootstrap (Koehn 2004)."""
+    from sacrebleu.significance import PairedTest
+
+    metrics, systems = _metrics(language), [("baseline", baseline), ("model", outputs)]
+    results: Any = PairedTest(systems, metrics, _streams(cases), "bs", RESAMPLES)()[1]  # type: ignore[arg-type]
+    comparison: Scores = {}
+    for name, (theirs, ours) in zip(metrics, list(results.values())[1:], strict=True):
+        # sacreBLEU would call two equal scores significantly different.
+        p_value = 1.0 if ours.score == theirs.score else float(ours.p_value)
+        comparison |= {name: float(theirs.score), f"{name}_p_value": p_value}
+    return comparison
 
 
 def score(outputs: Sequence[str], cases: Sequence[Example], language: str) -> Scores:
@@ -65,9 +92,7 @@ def score(outputs: Sequence[str], cases: Sequence[Example], language: str) -> Sc
     >>> round(score(["This is my life."], [case], "en")["bleu"])
     100
     """
-    # sacreBLEU takes one stream for each reference, with None where a sentence has fewer.
-    streams: Any = list(itertools.zip_longest(*(case.references for case in cases)))
-    bleu, chrf = BLEU(tokenize=UNSPACED.get(language.split("-")[0], "13a"), force=True), CHRF()
+    streams, (bleu, chrf) = _streams(cases), _metrics(language).values()
     return {
         "bleu": bleu.corpus_score(outputs, streams).score,
         "chrf": chrf.corpus_score(outputs, streams).score,
@@ -91,3 +116,13 @@ def _score_by_length(
             )
             results[name] = {key: scores[key] for key in ("bleu", "chrf", "sentences")}
     return results
+
+
+def _metrics(language: str) -> dict[str, Any]:
+    tokenizer = UNSPACED.get(language.split("-")[0], "13a")
+    return {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
+
+
+def _streams(cases: Sequence[Example]) -> Any:
+    """sacreBLEU takes one stream for each reference, with None where a sentence has fewer."""
+    return list(itertools.zip_longest(*(case.references for case in cases)))

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from uvmt_jax.config import Precision
 from uvmt_jax.data.augment import masked, shared_numbers
 from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
-from uvmt_jax.languages import Direction, find_direction
+from uvmt_jax.languages import Direction, Route, find_route
 from uvmt_jax.limits import MAX_BEAM, MAX_LINE, MAX_TOKENS
 from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.model import Description, open_model
@@ -24,10 +25,11 @@ from uvmt_jax.text.pieces import Line, Piece, Splitter
 from uvmt_jax.text.restoring import rejoin, restore
 from uvmt_jax.text.vocabulary import Vocabulary
 from uvmt_jax.tokens import END
-from uvmt_jax.translation.alignment import Link, Words, links
-from uvmt_jax.translation.engine import Engine, Hypothesis
+from uvmt_jax.translation.alignment import Link, Output, align_words
+from uvmt_jax.translation.engine import NOTHING, Engine, Hypothesis
 
 Terms = Glossary | Mapping[str, str] | str | os.PathLike[str] | None
+HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Translation:
     score: float  # the log-probability over the length penalty; of several pieces, the mean
     finished: bool = True  # false where the length limit came before the end token
     appended: int = 0  # the copied spans and terms that the model did not place itself
+    route: Route = ()  # the source language, any pivots, and the target
     alignment: tuple[Link, ...] = ()
 
 
@@ -59,7 +62,7 @@ class Choice(NamedTuple):
 
 
 class Translator:
-    """A trained model, ready to translate in each of its `directions`."""
+    """A trained model. It translates in its `directions` directly, and else through pivots."""
 
     def __init__(
         self, description: Description, weights: Parts[Params], precision: Precision | None = None
@@ -74,6 +77,10 @@ class Translator:
         """Open a run folder, with its best weights, or an exported model. It writes nothing."""
         return cls(*open_model(path), precision)
 
+    def route(self, source: str, target: str, pivot: str | None = None) -> Route:
+        """The languages that a translation goes through. A `pivot` of "none" forces one step."""
+        return find_route(source, target, self.directions, pivot)
+
     def translate(
         self,
         sentences: Iterable[str],
@@ -81,9 +88,11 @@ class Translator:
         target: str,
         beam: int | None = None,
         glossary: Terms = None,
+        pivot: str | None = None,
     ) -> list[str]:
         """The translation of each sentence or paragraph. A `beam` of 1 is greedy search."""
-        return [best.text for best, *_ in self.nbest(sentences, source, target, 1, beam, glossary)]
+        results = self.nbest(sentences, source, target, 1, beam, glossary, pivot)
+        return [best.text for best, *_ in results]
 
     def nbest(
         self,
@@ -93,106 +102,101 @@ class Translator:
         n: int,
         beam: int | None = None,
         glossary: Terms = None,
+        pivot: str | None = None,
         alignments: bool = False,
     ) -> list[list[Translation]]:
         """For each sentence, up to `n` translations that differ as text, the best first."""
-        direction = find_direction(source, target, self.directions)
-        lines = self._split(sentences, direction, glossary)
-        choices = self._choices(lines, direction, n, beam)
-        ranked = [_combinations(each, n) for each in choices]
-        results = [
-            [_joined(line, c) for c in each] for line, each in zip(lines, ranked, strict=True)
-        ]
-        if alignments:
-            found = self._alignments(
-                [(x, c) for x, cs in zip(lines, ranked, strict=True) for c in cs], direction
-            )
-            return [[dataclasses.replace(t, alignment=next(found)) for t in ts] for ts in results]
-        return results
+        route = self.route(source, target, pivot)
+        lines = self._split(sentences, route, glossary)
+        ranked = [_combinations(each, n) for each in self._choices(lines, route, n, beam)]
+        flat = [(line, c) for line, each in zip(lines, ranked, strict=True) for c in each]
+        links = self._alignments(flat, route) if alignments else itertools.repeat(())
+        results = (_joined(*result, route, next(links)) for result in flat)
+        return [list(itertools.islice(results, len(each))) for each in ranked]
 
     def score(self, pairs: Iterable[tuple[str, str]], source: str, target: str) -> list[Score]:
         """The log-probability of each pair's second sentence, given its first.
 
         It is `-inf` where a side is empty, or has more than 1,024 tokens.
         """
-        direction = find_direction(source, target, self.directions)
-        texts = [dict(zip(direction, map(str.strip, pair), strict=True)) for pair in pairs]
+        source, *pivots, target = self.route(source, target)
+        if pivots:
+            raise UserError(
+                f"The model cannot score {source}-{target}: it goes through {pivots[0]}."
+            )
+        way = Direction(source, target)
+        texts = [dict(zip(way, map(str.strip, _checked(pair)), strict=True)) for pair in pairs]
         if self.description.config.train.placeholders:
             texts = [masked(pair, shared_numbers(pair)) for pair in texts]
-        sides = [self._vocabulary(c).encode([pair[c] for pair in texts]) for c in direction]
+        sides = [self._vocabulary(code).encode([pair[code] for pair in texts]) for code in way]
         fit = [i for i in range(len(texts)) if all(0 < len(s[i]) < MAX_TOKENS for s in sides)]
-        forced = self._engine.force(
-            [sides[0][i] for i in fit], [sides[1][i] for i in fit], direction
-        )
+        forced = self._engine.force([sides[0][i] for i in fit], [sides[1][i] for i in fit], way)
         scores = dict(zip(fit, (each.log_probability for each in forced), strict=True))
         return [Score(scores.get(i, -math.inf), len(ids) + 1) for i, ids in enumerate(sides[1])]
 
     def align(self, sentence: str, source: str, target: str, beam: int | None = None) -> HeatMap:
         """Translate one sentence, and give the attention that each output token paid."""
-        direction = find_direction(source, target, self.directions)
-        lines = self._split([sentence], direction, None)
+        route = self.route(source, target)
+        lines = self._split([sentence], route, None)
         if len(lines[0].pieces) != 1:
-            longest = self.description.lengths[direction].longest
+            longest = self._longest(route)
             raise UserError(f"A heat map needs one sentence of words, of {longest} tokens at most.")
-        (piece,), (((best,),),) = lines[0].pieces, self._choices(lines, direction, 1, beam)
-        sides = piece.ids, _without_end(best.found.tokens)
-        (forced,) = self._engine.force([sides[0]], [sides[1]], direction)
+        (piece,), (((best,),),) = lines[0].pieces, self._choices(lines, route, 1, beam)
         copies = {ord(mark): span.text for mark, span in piece.copies.items()}
-        source_labels, target_labels = (
+        read, written = (
             [label.translate(copies) for label in self._vocabulary(code).pieces([*ids, END])]
-            for code, ids in zip(direction, sides, strict=True)
+            for code, ids in ((route[0], piece.ids), (route[-1], best.found.ids))
         )
-        return HeatMap(source_labels, target_labels, forced.attention)
+        return HeatMap(read, written, *self._engine.attention([piece.ids], [best.found], route))
 
     def _vocabulary(self, language: str) -> Vocabulary:
         return self.description.vocabularies[language]
 
-    def _split(self, sentences: Iterable[str], direction: Direction, terms: Terms) -> list[Line]:
-        if isinstance(sentences, str):
-            raise UserError("Give a list of sentences, not one string: translate([text], ...).")
-        texts = list(sentences)
-        if any(len(text) > MAX_LINE for text in texts):
-            raise UserError(f"A text is longer than {MAX_LINE:,} characters. Split it.")
+    def _longest(self, route: Route) -> int:
+        return self.description.lengths_of(Direction(*route[:2])).longest - 1
+
+    def _split(self, sentences: Iterable[str], route: Route, terms: Terms) -> list[Line]:
         if isinstance(terms, str | os.PathLike):
-            terms = Glossary(read_terms(terms, direction))
+            terms = Glossary(read_terms(terms, (route[0], route[-1])))
         glossary = Glossary(terms) if isinstance(terms, Mapping) else terms
-        longest = self.description.lengths[direction].longest - 1
-        reader = self._vocabulary(direction.source)
-        return Splitter(direction.source, reader, longest, glossary).split(texts)
+        splitter = Splitter(route[0], self._vocabulary(route[0]), self._longest(route), glossary)
+        return splitter.split(_checked(sentences))
 
     def _choices(
-        self, lines: list[Line], direction: Direction, n: int, beam: int | None
+        self, lines: list[Line], route: Route, n: int, beam: int | None
     ) -> list[list[list[Choice]]]:
         """For each piece of each line, its distinct translations."""
         beam = max(self.description.config.search.beam, n) if beam is None else beam
         if not 1 <= n <= beam <= MAX_BEAM:
             raise UserError(f"Need 1 <= nbest <= beam <= {MAX_BEAM}; got nbest {n}, beam {beam}.")
         sources = [piece.ids for line in lines for piece in line.pieces]
-        found = iter(self._engine.search(sources, direction, beam, several=n > 1))
-        writer = self._vocabulary(direction.target)
+        found = iter(self._engine.search(sources, route, beam, several=n > 1))
+        writer = self._vocabulary(route[-1])
         return [
             [_distinct(next(found), p, line, writer)[:n] for p in line.pieces] for line in lines
         ]
 
     def _alignments(
-        self, results: list[tuple[Line, list[Choice]]], direction: Direction
+        self, results: list[tuple[Line, list[Choice]]], route: Route
     ) -> Iterator[tuple[Link, ...]]:
-        reader, writer = map(self._vocabulary, direction)
         sources = [piece.ids for line, _ in results for piece in line.pieces]
-        targets = [_without_end(c.found.tokens) for _, choices in results for c in choices]
-        forced = iter(self._engine.force(sources, targets, direction))
+        found = [choice.found for _, choices in results for choice in choices]
+        attention = iter(self._engine.attention(sources, found, route))
         for line, choices in results:
-            parts = rejoin(line, [choice.text for choice in choices])
-            starts = list(itertools.accumulate(map(len, parts)))[::2]
-            typed, written, found = Words(line.text), Words("".join(parts)), set[Link]()
-            for piece, start, choice in zip(line.pieces, starts, choices, strict=False):
-                text, tokens = line.text[piece.start : piece.end], choice.found.tokens
-                before = {mark: text[s.start : s.end] for mark, s in piece.copies.items()}
-                after = {mark: span.text for mark, span in piece.copies.items()}
-                read = list(typed.of_tokens(piece.start, piece.ids, before, reader))
-                wrote = list(written.of_tokens(start, tokens, after, writer))
-                found.update(links(piece, tokens, read, wrote, next(forced).attention))
-            yield tuple(sorted(found))
+            outputs = [Output(c.text, c.found.ids, next(attention)) for c in choices]
+            yield align_words(line, outputs, *map(self._vocabulary, (route[0], route[-1])))
+
+
+def _checked(sentences: Iterable[str]) -> list[str]:
+    if isinstance(sentences, str):
+        raise UserError("Give a list of sentences, not one string: translate([text], ...).")
+    texts = list(sentences)
+    for number, text in enumerate(texts, start=1):
+        if len(text) > MAX_LINE:
+            raise UserError(f"Text {number} is longer than {MAX_LINE:,} characters. Split it.")
+        if not text.isascii() and HALF_A_CHARACTER.search(text):
+            raise UserError(f"Text {number} is not valid Unicode. Is it in another encoding?")
+    return texts
 
 
 def _distinct(
@@ -203,7 +207,7 @@ def _distinct(
         text, appended = restore(hypothesis.tokens, piece, line, writer)
         if text:
             choices.setdefault(text, Choice(text, appended, hypothesis))
-    nothing = Choice(line.text[piece.start : piece.end], 0, Hypothesis([], 0.0, finished=False))
+    nothing = Choice(line.text[piece.start : piece.end], 0, NOTHING)
     return list(choices.values()) or [nothing]
 
 
@@ -221,16 +225,16 @@ def _combinations(pieces: list[list[Choice]], n: int) -> list[list[Choice]]:
     return [best, *others]
 
 
-def _joined(line: Line, choices: Sequence[Choice]) -> Translation:
+def _joined(
+    line: Line, choices: Sequence[Choice], route: Route, links: tuple[Link, ...]
+) -> Translation:
     if not choices:
-        return Translation(line.text if line.text.strip() else "", 0.0)
+        return Translation(line.text if line.text.strip() else "", 0.0, route=route)
     return Translation(
         "".join(rejoin(line, [choice.text for choice in choices])),
         sum(choice.found.score for choice in choices) / len(choices),
         all(choice.found.finished for choice in choices),
         sum(choice.appended for choice in choices),
+        route,
+        links,
     )
-
-
-def _without_end(tokens: list[int]) -> list[int]:
-    return [token for token in tokens if token != END]
