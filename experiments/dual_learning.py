@@ -65,6 +65,8 @@ class DualLearning(Objective):
 
     def unpaired(self, batch: Unpaired, model: Engine, step: int) -> Sequence[Pairs]:
         forward, back = batch.made, batch.made.reverse
+        if batch.language != forward.source or forward.target not in self._models:
+            return super().unpaired(batch, model, step)  # it needs text in both languages
         sentences = batch.sentences[: max(len(batch.sentences) // SAMPLES, 1)] * SAMPLES
         samples = model.generate(sentences, forward, seed=[step])
         fluency = [self._models[forward.target].mean_log_probability(ids) for ids in samples]

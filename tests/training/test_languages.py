@@ -61,6 +61,14 @@ def test_a_direction_without_data_goes_through_a_pivot(added, capsys):
     assert child.route("fr", "es", pivot="none") == ("fr", "es")
 
 
+def test_more_data_for_an_added_language_keeps_the_others(added, tmp_path):
+    rows = [("en-US", "fr-FR"), *phrasebook.rows(["en", "fr"])[:99]]
+    more = (Corpus((str(write_table(tmp_path / "a.tsv", rows)),)),)
+    with open_plan(with_data({"init": str(added)}, train=more), tmp_path / "run") as plan:
+        assert (plan.description.frozen, plan.description.adapted) == (("en", "es"), ("fr",))
+        assert len(plan.description.directions) == 4
+
+
 def test_back_translation_teaches_the_direct_route(added, trained, tmp_path):
     changes = {"train.steps": 200, "train.directions": "all", "train.back_translation_after": 0.4}
     child = adding_french(trained, tmp_path, changes)

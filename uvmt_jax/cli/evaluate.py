@@ -64,6 +64,8 @@ def _notes(scores: Scores) -> Iterator[str]:
         yield f"through {', '.join(pivots)}"
     if count := scores.get("not_held_out_from_parent"):
         yield f"{count:,} sentences were not held out from the model that this one began as"
+    if count := scores.get("not_held_out_from_baseline"):
+        yield f"{count:,} sentences were held out from this model, and not from the baseline"
     if baseline := scores.get("baseline"):
         yield "against the baseline, " + " and ".join(
             f"{label} {scores[key] - baseline[key]:+.1f} (p = {baseline[f'{key}_p_value']:.3f})"

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from uvmt_jax.config import TrainConfig
-from uvmt_jax.data.augment import Augmenter
+from uvmt_jax.data.augment import Augmenter, masked, shared_numbers
 from uvmt_jax.data.mixture import Mixture, Stream, buckets_of
 from uvmt_jax.data.packing import pack
-from uvmt_jax.data.prepare import Prepared
+from uvmt_jax.data.prepare import Prepared, TrainingCorpus
 from uvmt_jax.data.store import Sentences
 from uvmt_jax.languages import Direction
 from uvmt_jax.tokens import END
@@ -106,6 +106,10 @@ class Batches:
             for d in stream.directions
         )
 
+    def awaits_back_translation(self, step: int) -> bool:
+        """Whether the run has some, and none before this step."""
+        return self._made_before(step) == 0 < self._made_before(self.config.steps)
+
     def _made_before(self, step: int) -> int:
         """How many steps before this one were on pairs that the model made."""
         c = self.config
@@ -119,7 +123,8 @@ class Batches:
         corpus, c = stream.corpus, self.config
         targets = {code: corpus.tokens[code].take(pairs) for code in stream.columns}
         if len(targets) == 1:
-            return targets, targets
+            alone = {code: self._without_numbers(corpus, code, pairs) for code in targets}
+            return (alone, alone) if c.placeholders else (targets, targets)
         augmenter = Augmenter(self._vocabularies, corpus.dictionary)
         chance = random.Random(f"{self._seed} {step}")
         draws = np.random.default_rng([self._seed, step, 2]).random((2, len(pairs)))
@@ -150,6 +155,16 @@ class Batches:
                 chosen[hasty], typed, targets[code].would_fit(chosen[hasty], typed)
             )
         return targets, sources
+
+    def _without_numbers(
+        self, corpus: TrainingCorpus, code: str, rows: NDArray[np.intp]
+    ) -> Sentences:
+        """Monolingual sentences, with the placeholders that translation would give them."""
+        column, sentences = corpus.text.columns[code], corpus.tokens[code].take(rows)
+        chosen = np.flatnonzero(column.take(rows).have(ord("0"), ord("9")))
+        twice = [{code: text, "": text} for text in column.texts(rows[chosen])]
+        ids = self._encode(code, [masked(pair, shared_numbers(pair))[code] for pair in twice])
+        return sentences.replace(chosen, ids, sentences.would_fit(chosen, ids))
 
     def _encode(self, language: str, sentences: list[str]) -> list[list[int]]:
         return [[*ids, END] for ids in self._vocabularies[language].encode(sentences)]

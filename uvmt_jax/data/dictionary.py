@@ -1,11 +1,12 @@
 """Which words of a corpus translate each other, judged by the rows that they share."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from uvmt_jax.data.store import Sentences
 from uvmt_jax.text.vocabulary import Vocabulary
 
 Dictionary = dict[str, dict[str, int]]  # for each language, a number for each word's meaning
@@ -23,8 +24,7 @@ def build_dictionary(
     tables = {code: _table(texts, vocabularies[code]) for code, texts in columns.items()}
     _, first = next(iter(tables.values()))
     for code, (words, table) in tables.items():
-        shared = (table.T @ first).tocoo()
-        dice = 2 * shared.data / (table.sum(0)[shared.row] + first.sum(0)[shared.col])
+        shared, dice = cooccurrences(table, first)
         likely = np.flatnonzero((dice >= LEAST_DICE) & (shared.data >= LEAST_ROWS))
         if table is first:
             likely = likely[shared.row[likely] == shared.col[likely]]
@@ -33,20 +33,31 @@ def build_dictionary(
     return dictionary
 
 
-def _table(texts: Sequence[str], vocabulary: Vocabulary) -> tuple[list[str], Any]:
-    """The names and content words, in lower case, and a matrix of the rows that they stand in."""
+def incidence(rows: Sentences, size: int) -> Any:
+    """A sparse matrix of which of `size` items each row has."""
     import scipy.sparse  # slow, and only a corpus that is not in the cache needs it
 
+    places = np.repeat(np.arange(len(rows.lengths)), rows.lengths), rows.values
+    counts = scipy.sparse.csr_array((np.ones(len(rows.values)), places), (len(rows.lengths), size))
+    return counts.minimum(1)
+
+
+def cooccurrences(first: Any, second: Any) -> tuple[Any, NDArray[np.float64]]:
+    """The rows that each two items share, as a COO matrix, and each entry's Dice coefficient."""
+    shared = (first.T @ second).tocoo()
+    return shared, 2 * shared.data / (first.sum(0)[shared.row] + second.sum(0)[shared.col])
+
+
+def _table(texts: Sequence[str], vocabulary: Vocabulary) -> tuple[list[str], Any]:
+    """The names and content words, in lower case, and a matrix of the rows that they stand in."""
     rows = [{word.lower() for _, word in vocabulary.find_words(text)} for text in texts]
     words = sorted(set().union(*rows))
     index = {word: number for number, word in enumerate(words)}
-    found = np.fromiter(map(index.__getitem__, itertools.chain(*rows)), np.int32)
-    offsets = np.cumsum([0, *map(len, rows)])
-    table = scipy.sparse.csr_array((np.ones_like(found), found, offsets), (len(rows), len(words)))
+    table = incidence(Sentences.of([[index[word] for word in row] for row in rows]), len(words))
     # The few words that make up half of a text are its grammar.
-    counts = np.bincount(found, minlength=len(words))
+    counts = table.sum(0)
     commonest = np.argsort(-counts, kind="stable")
-    grammar = commonest[np.cumsum(counts[commonest]) < len(found) / 2]
+    grammar = commonest[np.cumsum(counts[commonest]) < counts.sum() / 2]
     names = [i for i in grammar if len(words[i]) > 1 and _is_name(words[i], vocabulary)]
     kept = np.setdiff1d(np.arange(len(words)), np.setdiff1d(grammar, names))
     return [words[i] for i in kept], table[:, kept]

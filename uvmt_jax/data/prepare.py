@@ -48,13 +48,17 @@ class Prepared:
 
 
 def locate_all(config: DataConfig, inherited: Sequence[str] = ()) -> DataConfig:
-    """Held-out and monolingual text may also be in the languages `inherited` from a model."""
+    """Held-out data may also be in the languages `inherited` from a model."""
     if not config.train:
         raise UserError("No training data. Give --data, or a --config.")
-    config = dataclasses.replace(config, train=tuple(map(locate, config.train)))
+    config = dataclasses.replace(
+        config, train=tuple(locate(c, inherited, others=True) for c in config.train)
+    )
     known = tuple(dict.fromkeys([*config.languages, *inherited]))
     valid, test = (tuple(locate(c, known) for c in role) for role in (config.valid, config.test))
-    monolingual = tuple(locate_monolingual(corpus, known) for corpus in config.monolingual)
+    monolingual = tuple(
+        locate_monolingual(corpus, config.languages) for corpus in config.monolingual
+    )
     config = dataclasses.replace(config, valid=valid, test=test, monolingual=monolingual)
     for corpus in config.train:
         if len(set(corpus.languages)) < len(corpus.languages):

@@ -15,7 +15,7 @@ from uvmt_jax.errors import UserError
 from uvmt_jax.formats.aligned import language_of, read_aligned, read_plain
 from uvmt_jax.formats.files import File, files_in
 from uvmt_jax.formats.headers import Table
-from uvmt_jax.formats.labels import find_language
+from uvmt_jax.formats.labels import find_language, match_languages
 from uvmt_jax.formats.records import read_json_lines, read_tmx
 from uvmt_jax.formats.tables import read_delimited
 from uvmt_jax.formats.workbooks import read_workbook
@@ -32,10 +32,11 @@ UNREAD |= {".tar", ".tgz", ".7z", ".rar", ".zst"}
 LOST_LETTERS = regex.compile(r"(?<!\S)[^\s/=?]*+(?<=\p{L})\?++\p{Ll}(?!\S{0,99}=)|^\?\?[?\W]{3,}$")
 
 
-def locate(corpus: Corpus, known: Sequence[str] = ()) -> Corpus:
+def locate(corpus: Corpus, known: Sequence[str] = (), others: bool = False) -> Corpus:
     """The same corpus with its files' full paths and checksums, and with its languages.
 
     Those that the files name are taken for the `known` ones where they can be, as es-LA for es.
+    The `others` are kept if it says so, or if too few would be left.
     """
     corpus = locate_files(corpus)
     if len(set(corpus.languages)) == 1:
@@ -43,11 +44,14 @@ def locate(corpus: Corpus, known: Sequence[str] = ()) -> Corpus:
     if corpus.languages:
         return corpus
     named = _open(corpus).languages
-    places = [find_language(code, known) for code in named]
-    shared = tuple(known[place] for place in places if place is not None)
+    places = match_languages(named, known)
+    fitted = tuple(c if p is None else known[p] for c, p in zip(named, places, strict=True))
+    shared = tuple(code for code in fitted if code in known)
     if len(set(named)) < 2:
         raise UserError(f"{corpus.name} holds no sentence pairs.")
-    return dataclasses.replace(corpus, languages=shared if len(set(shared)) > 1 else named)
+    return dataclasses.replace(
+        corpus, languages=fitted if others or len(set(shared)) < 2 else shared
+    )
 
 
 def locate_monolingual(corpus: Corpus, known: Sequence[str]) -> Corpus:

@@ -42,7 +42,9 @@ def streams_for(
             "one of its two and translated into the other."
         )
     if not real:
-        raise UserError("train.directions needs a direction that a corpus has.")
+        raise UserError(
+            "No corpus has a direction to learn. See train.directions and train.freeze."
+        )
     return [*real, *made, *_monolingual(data, wanted, able)]
 
 

@@ -4,6 +4,7 @@ A set of them is an integer, with the bit of each one's id.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
@@ -24,10 +25,11 @@ def steer(
     logits: Float[Array, "K B V"], owed: Int[Array, "B K"], at_start: Array
 ) -> Float[Array, "K B V"]:
     """Favour what is owed, and forbid other placeholders and an empty translation."""
-    ids = jnp.arange(PLACEHOLDERS.stop)
-    change = jnp.where(owed.T[..., None] & as_set(ids), BONUS, jnp.where(as_set(ids), NEVER, 0))
-    change = jnp.where(at_start[:, None] & (ids == END), NEVER, change)
-    return lax.dynamic_update_slice_in_dim(logits, logits[..., : len(ids)] + change, 0, axis=2)
+    # One element-wise pass over constants, which XLA joins to the addition of the head's bias.
+    bits, allowed = np.zeros(logits.shape[-1], np.int32), owed.T | jnp.where(at_start, 0, 1 << END)
+    bits[[END, *PLACEHOLDERS]] = [1 << token for token in (END, *PLACEHOLDERS)]
+    if_allowed, if_not = np.float32(BONUS * (bits > 1 << END)), np.float32(NEVER * (bits > 0))
+    return logits + jnp.where(allowed[..., None] & bits, if_allowed, if_not)
 
 
 def penalty(owed: Int[Array, "B N"]) -> Float[Array, "B N"]:

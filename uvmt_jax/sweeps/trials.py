@@ -13,6 +13,7 @@ from uvmt_jax.data.prepare import locate_all
 from uvmt_jax.errors import UserError
 from uvmt_jax.runs.folder import CORPUS_KEYS, fixed_settings
 from uvmt_jax.sweeps.space import Settings, Sweep
+from uvmt_jax.training.parent import parent_languages
 
 RIVALS = 2  # the fewest other trials whose median can stop one
 
@@ -42,12 +43,14 @@ def groups_of(sweep: Sweep) -> list[list[Trial]]:
     """For each point of the sweep, a trial for each seed."""
     locate, defaults = functools.cache(locate_all), fixed_settings(Config())
     if not sweep.options.values.keys() & CORPUS_KEYS:
-        locate(sweep.base.data)  # a bad download is one error, and not one for each trial
+        locate(
+            sweep.base.data, parent_languages(sweep.base)
+        )  # a bad download is one error, and not one for each trial
 
     def trial(settings: Settings, seed: int) -> Trial:
         try:
             config = anchored(override(sweep.base, {**settings, "seed": seed}), sweep.file)
-            config = dataclasses.replace(config, data=locate(config.data))
+            config = dataclasses.replace(config, data=locate(config.data, parent_languages(config)))
         except UserError as error:
             return Trial(digest([repr(settings), seed])[:10], settings, seed, error)
         # Named by what it trains, so that an edited sweep reuses the trials that still apply.

@@ -70,7 +70,7 @@ class Lexicon:
         swapped, capital = letter.swapcase(), letter.upper() + rest
         if capital in self._names or len(swapped) > 1 or swapped.swapcase() != letter:
             return sentence
-        return sentence[: found.start(1)] + swapped + sentence[found.end(1) :]
+        return sentence.replace(letter, swapped, 1)
 
     def is_common(self, word: str) -> bool:
         return self.counts.get(word, 0) >= COMMON

@@ -58,7 +58,7 @@ class Splitter:
     glossary: Glossary | None = None
 
     def split(self, lines: Sequence[str]) -> list[Line]:
-        lines = [unicodedata.normalize("NFC", line) for line in lines]
+        lines = [unicodedata.normalize("NFC", "" if line.isspace() else line) for line in lines]
         plain = [line for line in lines if self._is_plain(line)]
         encoded = dict(zip(plain, self.vocabulary.encode(plain), strict=True))
         return [

@@ -1,41 +1,77 @@
 """Starting from another model, which `init` names: to fine-tune it, or to add languages."""
 
 import dataclasses
+import logging
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uvmt_jax.config import Config
+from uvmt_jax.config_file import flatten
+from uvmt_jax.data.dictionary import cooccurrences, incidence
 from uvmt_jax.data.prepare import Prepared, TrainingCorpus
 from uvmt_jax.errors import UserError
+from uvmt_jax.languages import Direction
 from uvmt_jax.models.adapters import ADAPTERS, new_adapters
 from uvmt_jax.models.bank import BY_TOKEN
 from uvmt_jax.models.weights import Params, Parts, initial_weights
-from uvmt_jax.runs.model import Description, open_model
+from uvmt_jax.runs.model import Description, open_description, open_model
 
 SAMPLE = 50_000  # rows in which a new language's tokens find their counterparts
+MAY_DIFFER = ("model.dropout", "model.rematerialize")
+logger = logging.getLogger(__name__)
+
+
+def parent_languages(config: Config) -> tuple[str, ...]:
+    return tuple(open_description(config.init).vocabularies) if config.init else ()
 
 
 def inherit(parent: Description, config: Config) -> Description:
     """What a run of `config` keeps of its parent.
 
-    Where nothing is frozen the core moves on, and leaves behind the directions without data.
+    Where nothing is frozen the core moves on, and leaves behind the languages without data.
     """
-    old, new = (dataclasses.asdict(c.model) for c in (parent.config, config))
-    changed = [
-        key for key in old if old[key] != new[key] and key not in ("dropout", "rematerialize")
-    ]
-    if changed:
-        found = ", ".join(f"model.{key} = {old[key]!r}" for key in changed)
-        raise UserError(f"--init cannot change a model's shape. {config.init} has {found}.")
     languages = config.data.languages
     added = [code for code in languages if code not in parent.vocabularies]
-    if added and config.train.freeze == "auto":
-        adapted = (*parent.adapted, *added)
-        return dataclasses.replace(parent, frozen=tuple(parent.vocabularies), adapted=adapted)
+    # Without a new language, one that was added earlier goes on learning as it did.
+    learning = added or [code for code in languages if parent.frozen and code not in parent.frozen]
+    freezes = bool(learning) and config.train.freeze == "auto"
+    _refuse_changes(
+        parent.config, config, ("model.", "search.", "precision")[: 3 if freezes else 1]
+    )
+    if freezes:
+        frozen = tuple(code for code in parent.vocabularies if code not in learning)
+        return dataclasses.replace(parent, frozen=frozen, adapted=(*parent.adapted, *added))
     kept = {code: v for code, v in parent.vocabularies.items() if code in languages}
+    if left := [code for code in parent.vocabularies if code not in kept]:
+        logger.warning(
+            "The new model will not have %s, as this run has no data for it.", ", ".join(left)
+        )
     adapted = tuple(code for code in parent.adapted if code in kept)
     return dataclasses.replace(parent, vocabularies=kept, lengths={}, frozen=(), adapted=adapted)
+
+
+def _refuse_changes(parent: Config, config: Config, sections: tuple[str, ...]) -> None:
+    old, new = (dict(flatten(dataclasses.asdict(c))) for c in (parent, config))
+    fixed = (key for key in old if key.startswith(sections) and key not in MAY_DIFFER)
+    if found := ", ".join(f"{key} = {old[key]!r}" for key in fixed if old[key] != new[key]):
+        raise UserError(f"--init cannot change these settings. {config.init} has {found}.")
+
+
+def learnable(
+    directions: Sequence[Direction], frozen: Sequence[str], kept: Collection[Direction]
+) -> list[Direction]:
+    """Those with a language that learns, and whose frozen one already knows its part."""
+    cannot_read = set(frozen).difference(source for source, _ in kept)
+    cannot_write = set(frozen).difference(target for _, target in kept)
+    return [
+        direction
+        for direction in directions
+        if not set(direction) <= set(frozen)
+        and direction.source not in cannot_read
+        and direction.target not in cannot_write
+    ]
 
 
 def first_weights(description: Description, data: Prepared) -> Parts[Params]:
@@ -75,14 +111,10 @@ def _counterparts(
     """For each new token the shares of the old, by a power of Dice's coefficient."""
     import scipy.sparse  # slow
 
-    rows, tables = corpus.rows[:: 1 + len(corpus.rows) // SAMPLE], []
-    for code in (new, old):
-        values, lengths = corpus.tokens[code].take(rows)
-        places = np.repeat(np.arange(len(rows)), lengths), values
-        shape = len(rows), len(data.vocabularies[code])
-        tables.append(scipy.sparse.csr_array((np.ones(len(values)), places), shape).minimum(1))
-    shared = (tables[0].T @ tables[1]).tocoo()
-    dice = 2 * shared.data / (tables[0].sum(0)[shared.row] + tables[1].sum(0)[shared.col])
+    rows = corpus.rows[:: 1 + len(corpus.rows) // SAMPLE]
+    shared, dice = cooccurrences(
+        *(incidence(corpus.tokens[c].take(rows), len(data.vocabularies[c])) for c in (new, old))
+    )
     theirs, ours = (
         data.vocabularies[c].pieces(range(len(data.vocabularies[c]))) for c in (old, new)
     )

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ from uvmt_jax.runs.model import (
 )
 from uvmt_jax.storage.places import Place, Workspace, place_of, write_to
 from uvmt_jax.training import hosts
-from uvmt_jax.training.parent import inherit
+from uvmt_jax.training.parent import inherit, learnable, parent_languages
 
 TOO_RARE = 0.005  # the share of the sentences whose lengths a model does not master
 
@@ -60,8 +60,7 @@ def open_plan(
         with hosts.together():
             if hosts.index() == 0:
                 _check_names(config.model)
-                parent = _earlier(config, place)
-                known = tuple(parent.vocabularies) if parent else ()
+                known = _known_languages(config, place)
                 config = dataclasses.replace(config, data=locate_all(config.data, known))
                 choose_directions(config.data, config.train.directions, known)
                 workspace = stack.enter_context(claim(place, wait))
@@ -69,7 +68,7 @@ def open_plan(
             _check_all_see(place)
         with hosts.together():
             if workspace:
-                plan = _lead(config, place, workspace, cache, parent)
+                plan = _lead(config, place, workspace, cache)
         settled = hosts.gather(dataclasses.asdict(plan.description.config) if workspace else None)
         with hosts.together():
             if not workspace:
@@ -85,11 +84,15 @@ def _check_names(config: ModelConfig) -> None:
             raise UserError(f"model.{key} cannot be {name!r}. {nearest(name, known)}")
 
 
-def _earlier(config: Config, place: Place) -> Description | None:
-    """The parent, or once the run has trained and may have outlived it, the run's own record."""
-    if not config.init:
-        return None
-    return open_description(str(place) if WEIGHTS in place.names() else config.init)
+def _known_languages(config: Config, place: Place) -> Sequence[str]:
+    """The parent's. A run that has trained may have outlived it, and has its own record."""
+    if not config.init or WEIGHTS not in place.names():
+        return parent_languages(config)
+    stored = open_description(str(place))
+    held_out = (*stored.config.data.valid, *stored.config.data.test)
+    return [
+        *dict.fromkeys([*stored.vocabularies, *(c for held in held_out for c in held.languages)])
+    ]
 
 
 def _check_all_see(place: Place) -> None:
@@ -103,15 +106,14 @@ def _check_all_see(place: Place) -> None:
             raise UserError(f"cannot see the first host's {place}. Use a shared disk or a bucket.")
 
 
-def _lead(
-    config: Config, place: Place, workspace: Workspace, cache: Cache, parent: Description | None
-) -> Plan:
+def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> Plan:
     folder = workspace.path
     if has_trained(folder):
         stored = load_description(folder)
         refuse_changes(folder, stored.config, config)
         return _plan(config, place, workspace, cache, stored)
-    plan = _plan(config, place, workspace, cache, parent and inherit(parent, config))
+    parent = inherit(open_description(config.init), config) if config.init else None
+    plan = _plan(config, place, workspace, cache, parent)
     save_description(folder, plan.description, "run")
     save_splits(folder, plan.data)
     workspace.publish()
@@ -131,7 +133,7 @@ def _plan(
     frozen = earlier.frozen if earlier else ()
     kept = {d: v for d, v in earlier.lengths.items() if set(d) <= set(frozen)} if earlier else {}
     named = choose_directions(config.data, config.train.directions, frozen)
-    streams = streams_for(data, [d for d in named if not set(d) <= set(frozen)], kept)
+    streams = streams_for(data, learnable(named, frozen, kept), kept)
     batches = Batches(data, streams, config.train, config.seed)
     config = dataclasses.replace(config, train=batches.config)
     own = hashes_of(data.valid + data.test)

@@ -33,21 +33,20 @@ class SharedTranslator(Translator):
 def validation_cases(plan: Plan, step: int) -> Cases:
     """A fixed sample of `validation.sentences`, so that its cost does not grow with the languages.
 
-    There is none until every direction is being taught, as earlier weights must not be the best.
+    There is none before back-translation, as earlier weights must not be the best or end the run.
     """
-    config = plan.description.config
-    bridges = any(stream.made and len(stream.columns) > 1 for stream in plan.streams)
-    if bridges and step <= config.train.back_translation_after * config.train.steps:
+    if plan.batches.awaits_back_translation(step):
         return {}
+    most, sets = plan.description.config.validation.sentences, plan.data.valid
     taught = dict.fromkeys(direction for stream in plan.streams for direction in stream.directions)
-    found, most = list(examples(plan.data.valid, taught).items()), config.validation.sentences
 
     def some(items: list[Any], count: int) -> list[Any]:
         chosen = np.random.default_rng(0).permutation(len(items))[:count]
         return [items[index] for index in np.sort(chosen)]
 
-    found = some(found, max(most // FEWEST, 1))
-    return {direction: some(cases, most // len(found)) for direction, cases in found}
+    scored = [d for d in taught if any(set(d) <= set(held.languages) for held in sets)]
+    found = examples(sets, some(scored, max(most // FEWEST, 1)))
+    return {direction: some(cases, most // len(found)) for direction, cases in found.items()}
 
 
 def best_translator(plan: Plan) -> Translator:

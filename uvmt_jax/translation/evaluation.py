@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
-from uvmt_jax.data.splits import HeldOut, sentence_hashes
+from uvmt_jax.data.splits import HeldOut, sentence_hashes, shares_sentence
 from uvmt_jax.languages import Direction
 from uvmt_jax.translation.translator import Translator
 
@@ -58,14 +58,17 @@ def evaluate(
         outputs = translator.translate(sources, *direction, beam=beam, pivot=pivot)
         results[str(direction)] = scores = score(outputs, cases, direction.target)
         scores["route"] = translator.route(*direction, pivot)
+        hashes = sentence_hashes(s for case in cases for s in (case.source, case.references[0]))
         if translator.description.config.init:
-            unseen = np.isin(sentence_hashes(sources), translator.description.unseen)
+            unseen = shares_sentence(hashes.reshape(-1, 2), translator.description.unseen)
             scores["not_held_out_from_parent"] = int((~unseen).sum())
         if by_length:
             scores["by_length"] = _score_by_length(outputs, cases, direction)
         if baseline:
             theirs = baseline.translate(sources, *direction, beam=beam, pivot=pivot)
             scores["baseline"] = compare(outputs, theirs, cases, direction.target)
+            held = [np.isin(hashes[::2], t.description.held_out) for t in (translator, baseline)]
+            scores["not_held_out_from_baseline"] = int((held[0] & ~held[1]).sum())
     return results
 
 

@@ -91,8 +91,10 @@ class Translator:
         pivot: str | None = None,
     ) -> list[str]:
         """The translation of each sentence or paragraph. A `beam` of 1 is greedy search."""
-        results = self.nbest(sentences, source, target, 1, beam, glossary, pivot)
-        return [best.text for best, *_ in results]
+        route = self.route(source, target, pivot)
+        lines = self._split(sentences, route, glossary)
+        choices = zip(lines, self._choices(lines, route, 1, beam), strict=True)
+        return ["".join(rejoin(line, [best.text for (best,) in each])) for line, each in choices]
 
     def nbest(
         self,
@@ -229,7 +231,7 @@ def _joined(
     line: Line, choices: Sequence[Choice], route: Route, links: tuple[Link, ...]
 ) -> Translation:
     if not choices:
-        return Translation(line.text if line.text.strip() else "", 0.0, route=route)
+        return Translation(line.text, 0.0, route=route)
     return Translation(
         "".join(rejoin(line, [choice.text for choice in choices])),
         sum(choice.found.score for choice in choices) / len(choices),
