@@ -1,4 +1,4 @@
-"""Installing Eole, and training its reference GRU on the pieces that uvmt trains on."""
+"""Installing Eole, and training its reference GRU on the pairs that uvmt trains on."""
 
 import collections
 import json
@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import sentencepiece
 
 from uvmt_jax.data.prepare import Prepared
 
@@ -29,14 +30,21 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
     (corpus,) = data.train
     rows = np.random.default_rng(0).permutation(corpus.rows)  # Eole shuffles only within a bucket
     for language, vocabulary in data.vocabularies.items():
-        lines = [vocabulary.pieces(corpus.tokens[language][row][:-1].tolist()) for row in rows]
+        sentences = corpus.text.columns[language].texts(rows)
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(sentences),
+            model_prefix=folder / language,
+            vocab_size=len(vocabulary),
+            minloglevel=2,
+        )
+        processor = sentencepiece.SentencePieceProcessor(str(folder / f"{language}.model"))
+        lines = processor.encode(sentences, out_type=str)
         counts = collections.Counter(piece for line in lines for piece in line)
-        pieces = vocabulary.pieces(range(len(vocabulary)))[4:]  # Eole adds four of its own
+        pieces = processor.id_to_piece([*range(3, len(vocabulary) - 1)])  # Eole adds four
         text = "".join(" ".join(line) + "\n" for line in lines)
         listing = "".join(f"{piece}\t{counts[piece] + 1}\n" for piece in pieces)
         (folder / f"train.{language}").write_text(text, "utf-8")
         (folder / f"vocab.{language}").write_text(listing, "utf-8")
-        (folder / f"{language}.model").write_bytes(vocabulary.model)
     config = {
         "seed": 1,
         "report_every": 50,

@@ -1,89 +1,69 @@
-"""Changing training pairs into what translation will meet: placeholders, and hasty typing."""
+"""Changing a batch into what translation will meet: placeholders, and hasty typing.
+
+Only the few sentences that change are handled as text. One that would grow stays as it was, as its
+row has no room.
+"""
 
 import random
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
 
-from uvmt_jax.data.dictionary import Dictionary
-from uvmt_jax.text import spans
+import numpy as np
+from numpy.typing import NDArray
+
+from uvmt_jax.config import TrainConfig
+from uvmt_jax.data.masking import Masker
+from uvmt_jax.data.mixture import Stream
+from uvmt_jax.data.store import Sentences
 from uvmt_jax.text.accents import with_accents
 from uvmt_jax.text.characters import PAUSES, STOPS, unaccented
-from uvmt_jax.text.spans import MARKS, Kind, Span
 from uvmt_jax.text.vocabulary import Vocabulary
+from uvmt_jax.tokens import END
 
-Pair = dict[str, str]  # a sentence in each of two languages
-Link = tuple[Span, Span]  # the same thing on both sides
-ANY_KIND = 0.15  # of the terms take a mark of any kind, so that each is copied wherever it stands
-
-
-class Augmenter(NamedTuple):
-    vocabularies: Mapping[str, Vocabulary]
-    dictionary: Dictionary
-
-    def mask(self, pair: Pair, chance: random.Random, words: bool) -> Pair:
-        """Put placeholders for the numbers that both sides have, and for some of their `words`."""
-        links = shared_numbers(pair)
-        if words:
-            taken = [sorted(link[side] for link in links) for side in (0, 1)]
-            rest = dict(zip(pair, map(spans.hidden, pair.values(), taken), strict=True))
-            found, share = self._shared_words(rest, chance), chance.random()
-            chance.shuffle(found)
-            links += found[:1] + [link for link in found[1:] if chance.random() < share]
-        return masked(pair, links, chance.sample(MARKS, len(MARKS)))
-
-    def roughen(self, sentence: str, language: str, chance: random.Random) -> str:
-        """Typed without some punctuation or accents, and then mended as translation would."""
-        lexicon = self.vocabularies[language].lexicon
-        if chance.random() < 0.8:
-            missing = chance.choice(["", "¿¡", "¿¡", "¿¡" + PAUSES])
-            sentence = sentence.rstrip(STOPS).translate(dict.fromkeys(map(ord, missing))).strip()
-        if chance.random() < 0.5 and lexicon.accents:
-            sentence = with_accents(unaccented(sentence), lexicon.accents)
-        return sentence
-
-    def _shared_words(self, pair: Pair, chance: random.Random) -> list[Link]:
-        """Those that stand once on each side, and are spelt alike or mean the same."""
-        sides: list[dict[int | str, Span | None]] = []
-        for language, sentence in pair.items():
-            vocabulary, side = self.vocabularies[language], {}
-            for start, word in vocabulary.find_words(sentence):
-                usual = vocabulary.lexicon.usual(word) or word
-                meaning = self.dictionary[language].get(word.lower(), word)
-                span = Span(
-                    start, start + len(word), Kind.TERM if usual.islower() else Kind.NAME, word
-                )
-                if meaning is not word or (span.kind == Kind.NAME and len(word) > 1):
-                    side[meaning] = None if meaning in side else span
-            sides.append(side)
-        links = []
-        for meaning, first in sides[0].items():
-            if first and (second := sides[1].get(meaning)):
-                kind = max(first.kind, second.kind)  # a name only where both sides take it for one
-                kind = Kind(chance.randrange(len(Kind))) if chance.random() < ANY_KIND else kind
-                links.append((first._replace(kind=kind), second))
-        return links
+Sides = dict[str, Sentences]
 
 
-def shared_numbers(pair: Pair) -> list[Link]:
-    """Those with the same digits on both sides, whatever their separators."""
-    first, second = map(spans.numbers, pair.values())
-    waiting: dict[str, list[Span]] = {}
-    for span in reversed(second):
-        waiting.setdefault(_digits(span), []).append(span)
-    return [(span, waiting[_digits(span)].pop()) for span in first if waiting.get(_digits(span))]
+def augment(
+    stream: Stream,
+    rows: NDArray[np.intp],
+    vocabularies: Mapping[str, Vocabulary],
+    config: TrainConfig,
+    seed: tuple[int, int],
+) -> tuple[Sides, Sides]:
+    """These rows of the corpus as targets, and as sources."""
+    columns = {code: stream.corpus.text.columns[code] for code in stream.columns}
+    targets = {code: stream.corpus.tokens[code].take(rows) for code in columns}
+    draws = np.random.default_rng([*seed, 2]).random((2, len(rows)))
+    words, rough = (draws < [[config.placeholders], [config.noise]]) & (len(columns) > 1)
+    digits = np.all([column.take(rows).have(*b"09") for column in columns.values()], axis=0)
+    chosen = np.flatnonzero(words | rough | (digits & (config.placeholders > 0)))
+    texts = zip(*(column.texts(rows[chosen]) for column in columns.values()), strict=True)
+    pairs = [dict(zip(columns, pair, strict=True)) for pair in texts]
+    chance, masker = (
+        random.Random("{} {}".format(*seed)),
+        Masker(vocabularies, stream.corpus.dictionary),
+    )
+    if config.placeholders:
+        pairs = [masker.mask(p, chance, w) for p, w in zip(pairs, words[chosen], strict=True)]
+    encoded = {c: _encode(vocabularies[c], (pair[c] for pair in pairs)) for c in columns}
+    fits = np.all([targets[c].would_fit(chosen, ids) for c, ids in encoded.items()], axis=0)
+    targets = {code: targets[code].replace(chosen, ids, fits) for code, ids in encoded.items()}
+    hasty, sources = np.flatnonzero(fits & rough[chosen]), {}
+    for code, target in targets.items():
+        vocabulary = vocabularies[code]
+        typed = _encode(vocabulary, (_roughen(pairs[i][code], vocabulary, chance) for i in hasty))
+        sources[code] = target.replace(chosen[hasty], typed, target.would_fit(chosen[hasty], typed))
+    return targets, sources
 
 
-def masked(pair: Pair, links: list[Link], free: Sequence[str] = MARKS) -> Pair:
-    links = links[: len(free)]
-    marks = spans.choose_marks((first.kind for first, _ in links), free)
-    result = {}
-    for side, (language, sentence) in enumerate(pair.items()):
-        ordered = sorted(zip((link[side] for link in links), marks, strict=True))
-        result[language] = spans.replaced(
-            sentence, [s for s, _ in ordered], (m for _, m in ordered)
-        )
-    return result
+def _roughen(sentence: str, vocabulary: Vocabulary, chance: random.Random) -> str:
+    """Typed without some punctuation or accents, and then mended as translation would."""
+    if chance.random() < 0.8:
+        missing = chance.choice(["", "¿¡", "¿¡", "¿¡" + PAUSES])
+        sentence = sentence.rstrip(STOPS).translate(dict.fromkeys(map(ord, missing))).strip()
+    if chance.random() < 0.5 and (accents := vocabulary.lexicon.accents):
+        sentence = with_accents(unaccented(sentence), accents)
+    return sentence
 
 
-def _digits(span: Span) -> str:
-    return "".join(filter(str.isalnum, span.text))
+def _encode(vocabulary: Vocabulary, sentences: Iterable[str]) -> list[list[int]]:
+    return [[*ids, END] for ids in vocabulary.encode(list(sentences))]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from uvmt_jax.config import TrainConfig
-from uvmt_jax.data.augment import Augmenter, masked, shared_numbers
+from uvmt_jax.data.augment import augment
 from uvmt_jax.data.mixture import Mixture, Stream, buckets_of
 from uvmt_jax.data.packing import pack
-from uvmt_jax.data.prepare import Prepared, TrainingCorpus
+from uvmt_jax.data.prepare import Prepared
 from uvmt_jax.data.store import Sentences
 from uvmt_jax.languages import Direction
 from uvmt_jax.tokens import END
@@ -94,7 +93,9 @@ class Batches:
         else:
             bucket, pairs, counts = self._real[step - made]
         stream = bucket.stream
-        targets, sources = self._augmented(stream, pairs, step)
+        targets, sources = augment(
+            stream, pairs, self._vocabularies, self.config, (self._seed, step)
+        )
         if stream.made:
             prompts, sentences = (targets[stream.columns[i]].lists() for i in (0, -1))
             code = stream.columns[-1]
@@ -115,56 +116,3 @@ class Batches:
         c = self.config
         since = max(step - c.back_translation_after * c.steps, 0)
         return math.floor(since * c.back_translation) if self._made else 0
-
-    def _augmented(
-        self, stream: Stream, pairs: NDArray[np.intp], step: int
-    ) -> tuple[dict[str, Sentences], dict[str, Sentences]]:
-        """The pairs as targets and as sources. Only the few that change are handled as text."""
-        corpus, c = stream.corpus, self.config
-        targets = {code: corpus.tokens[code].take(pairs) for code in stream.columns}
-        if len(targets) == 1:
-            alone = {code: self._without_numbers(corpus, code, pairs) for code in targets}
-            return (alone, alone) if c.placeholders else (targets, targets)
-        augmenter = Augmenter(self._vocabularies, corpus.dictionary)
-        chance = random.Random(f"{self._seed} {step}")
-        draws = np.random.default_rng([self._seed, step, 2]).random((2, len(pairs)))
-        words, rough = draws[0] < c.placeholders, draws[1] < c.noise
-        digits = [
-            corpus.text.columns[code].take(pairs).have(ord("0"), ord("9")) for code in targets
-        ]
-        chosen = np.flatnonzero(words | rough | (digits[0] & digits[1] & (c.placeholders > 0)))
-        texts = zip(
-            *(corpus.text.columns[code].texts(pairs[chosen]) for code in targets), strict=True
-        )
-        changed = [dict(zip(targets, pair, strict=True)) for pair in texts]
-        if c.placeholders:
-            changed = [
-                augmenter.mask(p, chance, w) for p, w in zip(changed, words[chosen], strict=True)
-            ]
-        sources = {}
-        encoded = {code: self._encode(code, [pair[code] for pair in changed]) for code in targets}
-        # A row has no room for a sentence that grew.
-        fits = np.all([targets[code].would_fit(chosen, ids) for code, ids in encoded.items()], 0)
-        for code, ids in encoded.items():
-            hasty = np.flatnonzero(fits & rough[chosen])
-            typed = self._encode(
-                code, [augmenter.roughen(changed[i][code], code, chance) for i in hasty]
-            )
-            targets[code] = targets[code].replace(chosen, ids, fits)
-            sources[code] = targets[code].replace(
-                chosen[hasty], typed, targets[code].would_fit(chosen[hasty], typed)
-            )
-        return targets, sources
-
-    def _without_numbers(
-        self, corpus: TrainingCorpus, code: str, rows: NDArray[np.intp]
-    ) -> Sentences:
-        """Monolingual sentences, with the placeholders that translation would give them."""
-        column, sentences = corpus.text.columns[code], corpus.tokens[code].take(rows)
-        chosen = np.flatnonzero(column.take(rows).have(ord("0"), ord("9")))
-        twice = [{code: text, "": text} for text in column.texts(rows[chosen])]
-        ids = self._encode(code, [masked(pair, shared_numbers(pair))[code] for pair in twice])
-        return sentences.replace(chosen, ids, sentences.would_fit(chosen, ids))
-
-    def _encode(self, language: str, sentences: list[str]) -> list[list[int]]:
-        return [[*ids, END] for ids in self._vocabularies[language].encode(sentences)]

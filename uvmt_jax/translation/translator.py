@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uvmt_jax.config import Precision
-from uvmt_jax.data.augment import masked, shared_numbers
+from uvmt_jax.data.masking import masked, shared_numbers
 from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, Route, find_route
