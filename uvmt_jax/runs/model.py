@@ -133,13 +133,8 @@ def load_description(folder: Path) -> Description:
     }
     vocabularies = {code: _load_vocabulary(folder, code) for code in header["languages"]}
     hashes = _parse(folder / HELD_OUT, lambda content: dict(np.load(io.BytesIO(content))))
-    return Description(
-        config,
-        vocabularies,
-        lengths,
-        **hashes,
-        **{key: tuple(header[key]) for key in ("frozen", "adapted")},
-    )
+    frozen, adapted = (tuple(header[key]) for key in ("frozen", "adapted"))
+    return Description(config, vocabularies, lengths, **hashes, frozen=frozen, adapted=adapted)
 
 
 def save_weights(folder: Path, weights: Parts[Params]) -> None:
