@@ -1,7 +1,6 @@
 """Dual learning (He et al. 2016; section 2.3 of the paper), in the place of back-translation.
 
-    python experiments/derive_corpora.py
-    python experiments/dual_learning.py
+    python experiments/dual_learning.py --init=runs/tenth/trials/BEST
 
 For a monolingual sentence `s`, the model samples translations `m`. Each earns
 
@@ -88,9 +87,10 @@ class DualLearning(Objective):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Train monolingual.toml by dual learning.")
     parser.add_argument("--workdir", default="runs/dual_learning")
+    parser.add_argument("--init", required=True, help="the best trial of tenth.toml")
+    given = parser.parse_args()
     uvmt_jax.tune_process()
     config = uvmt_jax.load_config(Path(__file__).with_name("monolingual.toml"))
-    for direction, scores in uvmt_jax.train(
-        config, parser.parse_args().workdir, DualLearning()
-    ).items():
+    config = uvmt_jax.override(config, {"init": given.init})
+    for direction, scores in uvmt_jax.train(config, given.workdir, DualLearning()).items():
         print(f"{direction}: BLEU {scores['bleu']:.1f}, chrF {scores['chrf']:.1f}")
