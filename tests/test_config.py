@@ -15,7 +15,7 @@ CORPUS = '[[data.train]]\npath = "pairs.tsv"\nlanguages = ["en", "no"]\n'
 @pytest.mark.parametrize("path", sorted(EXPERIMENTS.rglob("*.toml")), ids=lambda path: path.name)
 def test_experiments_survive_a_round_trip(path):
     values = dataclasses.asdict(
-        load_sweep(path).base if "sweep" in path.name else load_config(path)
+        load_sweep(path).base if "[sweep]" in path.read_text() else load_config(path)
     )
     assert dataclasses.asdict(from_dict(values)) == values
 

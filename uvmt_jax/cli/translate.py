@@ -11,6 +11,7 @@ from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import files_in
 from uvmt_jax.formats.lines import decode_lines, read_lines
+from uvmt_jax.process import release_memory
 from uvmt_jax.storage.places import local_path
 from uvmt_jax.text.characters import LINE_BREAK
 from uvmt_jax.text.glossary import Glossary
@@ -40,6 +41,7 @@ def main(arguments: Arguments) -> None:
             unfinished += sum(not best.finished for best, *_ in results)
             output.write("".join(f"{render(r, given.nbest)}\n" for r in results).encode())
             output.flush()
+            release_memory()  # or the heap's holes would add up
     if unfinished:
         print(f"{unfinished:,} translations reached their length limit.", file=sys.stderr)
 
