@@ -43,6 +43,7 @@ def own_cache(shared, storage_server):
             patch.setenv(name, address)
         patch.setenv("UVMT_CACHE", str(shared / "cache"))
         patch.setenv("JAX_PLATFORMS", "cpu")
+        patch.setenv("XLA_FLAGS", "--xla_backend_optimization_level=1")  # compiles sooner
         patch.setenv("no_proxy", "*")
         uvmt_jax.tune_process()
         yield

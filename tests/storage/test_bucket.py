@@ -6,6 +6,7 @@ import pytest
 from tests.tiny import assert_identical, corpus_of, losses, take_steps, tiny_config, write_table
 from uvmt_jax import Translator, UserError, train
 from uvmt_jax.data import phrasebook, texts
+from uvmt_jax.data import prepare as preparation
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.errors import InUse
 from uvmt_jax.runs.model import open_model
