@@ -9,8 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from uvmt_jax.models.products import outer_sum, product, transposed_product
-
-NEVER = -1e9  # the logit of an id past a language's real vocabulary
+from uvmt_jax.tokens import NEVER
 
 
 class Head(NamedTuple):

@@ -8,11 +8,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from uvmt_jax.tokens import END, PLACEHOLDERS
+from uvmt_jax.tokens import END, NEVER, PLACEHOLDERS
 
 BONUS = 2.0  # on the logit of one that is still owed
 PENALTY = 8.0  # on the log-probability of a hypothesis, for each that it ends without
-NEVER = -1e9
 
 
 def as_set(tokens: Int[Array, "..."]) -> Int[Array, "..."]:

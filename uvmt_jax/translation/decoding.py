@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from uvmt_jax.models.head import NEVER, cross_entropy, logits
+from uvmt_jax.models.head import cross_entropy, logits
 from uvmt_jax.models.universal import ROLES, UniversalVector
 from uvmt_jax.models.weights import Params, Parts, variables
 from uvmt_jax.search import required, slots
 from uvmt_jax.search.beam import Hypotheses
-from uvmt_jax.tokens import PAD
+from uvmt_jax.tokens import NEVER, PAD
 
 SOURCE, TARGET = ROLES
 HYPOTHESES = 160  # decoded at once
