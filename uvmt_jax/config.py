@@ -37,6 +37,7 @@ class Corpus:
     columns: tuple[str, ...] = ()
     sheet: str = ""
     weight: Annotated[float, Range(0.001, 1000)] = 1.0
+    directions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         given = self.languages or (("en", "es", "fr") if self.path == (BUILTIN,) else ())

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 
-from uvmt_jax.config import DataConfig
+from uvmt_jax.config import Corpus, DataConfig
 from uvmt_jax.data.mixture import Stream
 from uvmt_jax.data.prepare import Prepared
 from uvmt_jax.errors import UserError, nearest
@@ -13,17 +13,24 @@ from uvmt_jax.languages import Direction
 def choose_directions(
     data: DataConfig, names: Sequence[str], inherited: Collection[str] = ()
 ) -> tuple[Direction, ...]:
-    """The named directions, or else all for which a corpus has both languages."""
-    paired = (pair for corpus in data.train for pair in itertools.permutations(corpus.languages, 2))
+    """The named directions, or else all that a corpus teaches."""
     if not names:
-        return tuple(dict.fromkeys(itertools.starmap(Direction, paired)))
-    pairs = itertools.permutations(dict.fromkeys([*data.languages, *inherited]), 2)
+        return tuple(dict.fromkeys(itertools.chain.from_iterable(map(_taught_by, data.train))))
+    return _named(names, [*data.languages, *inherited], "train.directions: no corpus has")
+
+
+def _taught_by(corpus: Corpus) -> tuple[Direction, ...]:
+    return _named(corpus.directions or ["all"], corpus.languages, f"{corpus.name} does not have")
+
+
+def _named(names: Sequence[str], languages: Sequence[str], refusal: str) -> tuple[Direction, ...]:
+    pairs = itertools.permutations(dict.fromkeys(languages), 2)
     known = {str(Direction(*pair)).lower(): Direction(*pair) for pair in pairs}
     if list(names) == ["all"]:
         return tuple(known.values())
     for name in names:
         if name.lower() not in known:
-            raise UserError(f"train.directions: no corpus has {name!r}. {nearest(name, known)}")
+            raise UserError(f"{refusal} {name!r}. {nearest(name, known)}")
     return tuple(dict.fromkeys(known[name.lower()] for name in names))
 
 
@@ -54,8 +61,8 @@ def _between(pair: Collection[str], directions: Collection[Direction]) -> tuple[
 
 
 def _parallel(data: Prepared, wanted: Sequence[Direction]) -> Iterator[Stream]:
-    known = set(wanted)
     for corpus in data.train:
+        known = set(wanted).intersection(_taught_by(corpus.text.corpus))
         for pair in itertools.combinations(corpus.tokens, 2):
             if directions := _between(pair, known):
                 yield Stream(corpus, pair, directions)

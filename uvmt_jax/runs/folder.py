@@ -62,7 +62,9 @@ def fixed_settings(config: Config) -> dict[str, object]:
     """The settings that a run cannot change, with each located corpus known by its content."""
     settings = {k: v for k, v in flatten(dataclasses.asdict(config)) if k not in MAY_CHANGE}
     corpora = {key: getattr(config.data, key.removeprefix("data.")) for key in CORPUS_KEYS}
-    return settings | {key: [[*identity(c), c.weight] for c in corpora[key]] for key in corpora}
+    return settings | {
+        key: [[*identity(c), c.weight, c.directions] for c in corpora[key]] for key in corpora
+    }
 
 
 def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
@@ -73,7 +75,7 @@ def refuse_changes(folder: Path, stored: Config, wanted: Config) -> None:
             return f"{key} (from {old[key]!r} to {new[key]!r})"
         before, after = (getattr(c.data, key.removeprefix("data.")) for c in (stored, wanted))
         names = "; ".join(corpus.name for corpus in after or before)
-        return f"the content, languages or weights of {key} ({names})"
+        return f"the content, languages, weights or directions of {key} ({names})"
 
     if changes := [describe(key) for key in new if old[key] != new[key]]:
         raise UserError(
