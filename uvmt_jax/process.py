@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import os
 import platform
+import sys
+from pathlib import Path
 
 from uvmt_jax.data.cache import cache_folder
 
@@ -26,8 +29,14 @@ def tune_process() -> None:
     # A CPU gains nothing from queued steps, and each would hold its own buffers.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "programs"))
+        jax.config.update("jax_compilation_cache_dir", str(programs_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def programs_folder() -> Path:
+    """XLA divides a program's loops among the cores that it has when it compiles."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return cache_folder() / "programs" / f"{cores}-cores"
 
 
 def release_memory() -> None:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from uvmt_jax.config import ModelConfig
 from uvmt_jax.models.layers import Linear, normalize
+from uvmt_jax.models.products import match, mix
 
 Queries = Float[Array, "T B D"]
 States = Float[Array, "S B D"]
@@ -37,7 +38,7 @@ def attend(scores: Scores, values: Keys, visible: Visible) -> Attended:
     """The context vectors, and the weights averaged over the heads."""
     # A finite mask: padding sees nothing at all, and must not make a NaN of it.
     weights = jax.nn.softmax(jnp.where(visible[:, None], scores, -1e9))
-    context = jnp.einsum("bnts,bnsd->bntd", weights, values).transpose(2, 0, 1, 3)
+    context = mix(weights, values).transpose(2, 0, 1, 3)
     return context.reshape(*context.shape[:2], -1), weights.mean(1).swapaxes(0, 1)
 
 
@@ -52,8 +53,7 @@ class DotScore(nn.Module):
         return split_heads(states, self.config.heads)
 
     def score(self, queries: Queries, keys: Keys) -> Scores:
-        heads = split_heads(queries * keys.shape[-1] ** -0.5, self.config.heads)
-        return jnp.einsum("bntd,bnsd->bnts", heads, keys)
+        return match(split_heads(queries, self.config.heads), keys) * keys.shape[-1] ** -0.5
 
     def __call__(self, queries: Queries, memory: Memory) -> Attended:
         return attend(self.score(queries, memory.keys), memory.values, memory.visible)

@@ -17,7 +17,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from uvmt_jax.models.products import outer_sum, product, transposed_product
+from uvmt_jax.models.products import outer_sum, product, transposed_in_parts
 
 
 class Weights(NamedTuple):
@@ -57,13 +57,11 @@ def gru(
 
 def _cell(h: Array, wx: Array, restart: Restart, u: Array) -> tuple[Array, Any]:
     """The next state, and what the backward pass needs."""
-    gates = 2 * h.shape[-1]
     h = restart.apply(h)
-    uh = product(h.astype(u.dtype), u)
-    rz = 0.5 + 0.5 * jnp.tanh(0.5 * (wx[:, :gates] + uh[:, :gates]))  # a faster sigmoid
-    r, z = jnp.split(rz, 2, axis=-1)
-    n = jnp.tanh(wx[:, gates:] + r * uh[:, gates:])
-    return n + z * (h - n), (h, rz, n, uh[:, gates:])
+    (wr, wz, wn), (ur, uz, un) = (jnp.split(a, 3, -1) for a in (wx, product(h.astype(u.dtype), u)))
+    r, z = (0.5 + 0.5 * jnp.tanh(0.5 * a) for a in (wr + ur, wz + uz))  # a faster sigmoid
+    n = jnp.tanh(wn + r * un)
+    return n + z * (h - n), (h, r, z, n, un)
 
 
 def _forward(
@@ -80,31 +78,33 @@ def _forward(
 
 
 def _backward(reverse: bool, dtype: DTypeLike, saved: Any, d_states: Array) -> tuple[Any, ...]:
-    x, w, u, restart, (h, rz, n, un) = saved
-    r, z = jnp.split(rz, 2, axis=-1)
-    # How the new state moves with each gate's input: known before the scan, as [T, B, 3, H].
-    by_n = (1 - z) * (1 - n * n)
-    by_r, by_z = by_n * un * r * (1 - r), (h - n) * z * (1 - z)
-    by_wx, by_uh = (jnp.stack([by_r, by_z, last], axis=-2) for last in (by_n, by_n * r))
+    x, w, u, restart, steps = saved
 
-    def through(slope: Array, d_new: Array) -> Array:
-        return (slope * d_new[..., None, :]).astype(dtype).reshape(*d_new.shape[:-1], -1)
+    def d_gates(d_new: Array, h: Array, r: Array, z: Array, n: Array, un: Array) -> Any:
+        """The gradients of the three parts of `W x`, and of `U h`."""
+        d_n = d_new * (1 - z) * (1 - n * n)
+        parts = d_n * un * r * (1 - r), d_new * (h - n) * z * (1 - z), d_n, d_n * r
+        d_r, d_z, d_wn, d_un = (part.astype(dtype) for part in parts)
+        return (d_r, d_z, d_wn), (d_r, d_z, d_un)
 
-    def step(d_next: Array, inputs: tuple[Array, ...]) -> tuple[Array, Any]:
-        d_state, restarts, by_uh, z = inputs
+    def step(d_next: Array, inputs: Any) -> tuple[Array, Any]:
+        d_state, restarts, (h, r, z, n, un) = inputs
         d_new = d_next + d_state
-        d_h = d_new * z + transposed_product(through(by_uh, d_new), u)
+        d_h = d_new * z + through_u(d_gates(d_new, h, r, z, n, un)[1])
         d_restart = None if restart.state is None else jnp.where(restarts[:, None], d_h, 0)
         return jnp.where(restarts[:, None], 0, d_h), (d_new, d_restart)
 
+    through_u, through_w = (transposed_in_parts(kernel, 3) for kernel in (u, w))
     d_first, (d_new, d_restart) = lax.scan(
-        step, jnp.zeros_like(h[0]), (d_states, restart.where, by_uh, z), reverse=not reverse
+        step, jnp.zeros_like(d_states[0]), (d_states, restart.where, steps), reverse=not reverse
     )
-    d_wx, d_uh = through(by_wx, d_new), through(by_uh, d_new)
+    (d_wx, d_uh), h = d_gates(d_new, *steps), steps[0].astype(dtype)
     d_weights = Weights(
-        outer_sum(x, d_wx), outer_sum(h.astype(dtype), d_uh), d_wx.sum((0, 1), dtype=jnp.float32)
+        jnp.hstack([outer_sum(x, d) for d in d_wx]),
+        jnp.hstack([outer_sum(h, d) for d in d_uh]),
+        jnp.hstack([d.sum((0, 1), dtype=jnp.float32) for d in d_wx]),
     )
-    return d_weights, transposed_product(d_wx, w), Restart(None, d_restart), d_first  # type: ignore[arg-type]
+    return d_weights, through_w(d_wx), Restart(None, d_restart), d_first  # type: ignore[arg-type]
 
 
 gru.defvjp(_forward, _backward)

@@ -3,7 +3,8 @@
 Every choice that depends on the backend is made here.
 """
 
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,21 @@ def transposed_product(
     rows = x.reshape(-1, x.shape[-1])
     flat = lax.dot_general(rows, kernel, (([1], [1]), ([], [])), preferred_element_type=jnp.float32)
     return flat.reshape(*x.shape[:-1], -1)
+
+
+def transposed_in_parts(
+    kernel: Float[Array, "I O"], count: int
+) -> Callable[[Sequence[Array]], Array]:
+    """`concatenate(parts) @ kernel.T`, as a function of `count` parts."""
+    blocks = jnp.split(kernel, count, axis=1)
+
+    def summed(parts: Sequence[Array]) -> Array:  # XLA cannot vectorise a concatenation on a CPU
+        return reduce(jnp.add, map(transposed_product, parts, blocks))
+
+    def joined(parts: Sequence[Array]) -> Array:
+        return transposed_product(jnp.concatenate(parts, axis=-1), kernel)
+
+    return partial(lax.platform_dependent, cpu=summed, default=joined)
 
 
 def outer_sum(x: Float[Array, "T B I"], y: Float[Array, "T B O"]) -> Float[Array, "I O"]:
@@ -62,3 +78,30 @@ def _linear_backward(
 
 
 linear.defvjp(_linear_forward, _linear_backward)
+
+
+# Attention's two products. Each is the other's gradient; autodiff's forms are four times slower.
+
+
+@jax.custom_vjp
+def match(queries: Float[Array, "B N T d"], keys: Float[Array, "B N S d"]) -> Array:
+    return jnp.einsum("bntd,bnsd->bnts", queries, keys)
+
+
+@jax.custom_vjp
+def mix(weights: Float[Array, "B N T S"], values: Float[Array, "B N S d"]) -> Array:
+    return jnp.einsum("bnts,bnsd->bntd", weights, values)
+
+
+def _flipped(weights: Array) -> Array:
+    return lax.optimization_barrier(weights.swapaxes(-1, -2))  # type: ignore[no-any-return]
+
+
+match.defvjp(
+    lambda *given: (match(*given), given),
+    lambda given, d: (mix(d, given[1]), mix(_flipped(d), given[0])),
+)
+mix.defvjp(
+    lambda *given: (mix(*given), given),
+    lambda given, d: (match(d, given[1]), mix(_flipped(given[0]), d)),
+)

@@ -15,9 +15,10 @@ from uvmt_jax.config import ModelConfig
 from uvmt_jax.models.attention import DotScore, Keys, States, Visible, attend, look, split_heads
 from uvmt_jax.models.decoder import Decoded, Encoded
 from uvmt_jax.models.layers import Drop, FeedForward, Linear, normalize, recomputed
+from uvmt_jax.models.products import match
 from uvmt_jax.models.rows import Rows, positions
 
-Past = Float[Array, "B 2*N L d"]  # the keys and the values of the last `L` positions
+Past = tuple[Keys, Keys]  # the keys and the values of the last `L` positions
 
 
 class Cache(NamedTuple):
@@ -38,14 +39,15 @@ class SelfAttention(nn.Module):
     def __call__(self, x: States, visible: Visible, past: Past | None = None) -> tuple[Array, Any]:
         """The keys are the `past` ones and then those of `x`. It returns as many as it got."""
         width, heads = self.config.width, self.config.heads
-        queries = split_heads(Linear(width, self.dtype, name="query")(x), heads)
-        both = split_heads(Linear(2 * width, self.dtype, name="key_value")(x), 2 * heads)
+        queries, keys, values = (
+            split_heads(Linear(width, self.dtype, name=name)(x), heads)
+            for name in ("query", "key", "value")
+        )
         if past is not None:
-            both = jnp.concatenate([past, both], axis=2)
-        keys, values = jnp.split(both, 2, axis=1)
-        scores = jnp.einsum("bntd,bnsd->bnts", queries * keys.shape[-1] ** -0.5, keys)
-        context, _ = attend(scores, values, visible)
-        return Linear(width, self.dtype, name="output")(context), both[:, :, len(x) :]
+            keys, values = (jnp.concatenate(p, 2) for p in zip(past, (keys, values), strict=True))
+        context, _ = attend(match(queries, keys) * keys.shape[-1] ** -0.5, values, visible)
+        kept = keys[:, :, len(x) :], values[:, :, len(x) :]
+        return Linear(width, self.dtype, name="output")(context), kept
 
 
 class TransformerEncoder(nn.Module):
@@ -70,8 +72,8 @@ class TransformerDecoder(nn.Module):
     @staticmethod
     def empty_state(config: ModelConfig, rows: int, length: int) -> Cache:
         """It keeps `length` positions: all of a search's, and none in teacher forcing."""
-        past = jnp.zeros((rows, 2 * config.heads, length, config.width // config.heads))
-        return Cache(jnp.zeros(rows, jnp.int32), [past] * config.decoder_layers)
+        past = jnp.zeros((rows, config.heads, length, config.width // config.heads))
+        return Cache(jnp.zeros(rows, jnp.int32), [(past, past)] * config.decoder_layers)
 
     def setup(self) -> None:
         c, layers = self.config, range(self.config.decoder_layers)
@@ -94,7 +96,7 @@ class TransformerDecoder(nn.Module):
         attention: Sequence[DotScore],
         dropout: Drop,
     ) -> Decoded:
-        position, kept = positions(is_first, state.position), state.layers[0].shape[2]
+        position, kept = positions(is_first, state.position), state.layers[0][0].shape[2]
         back = jnp.arange(len(x))[:, None] + kept - jnp.arange(kept + len(x))
         visible = (back >= 0) & (back <= position.T[..., None])
         x, layers = x + sinusoids(position, self.config.width), []

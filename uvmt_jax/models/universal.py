@@ -15,6 +15,7 @@ from uvmt_jax.models.decoder import Decoded, Decoder, Encoded
 from uvmt_jax.models.encoder import Encoder
 from uvmt_jax.models.head import Head
 from uvmt_jax.models.layers import Drop, no_dropout
+from uvmt_jax.models.products import mix
 from uvmt_jax.models.rows import Rows
 from uvmt_jax.models.transformer import TransformerDecoder, TransformerEncoder
 from uvmt_jax.tokens import END
@@ -102,5 +103,5 @@ class UniversalVector(nn.Module):
         """The encoder's state once it has read the whole sentence, in each direction."""
         ends = jnp.stack([rows.is_last, rows.is_first][: 1 + self.config.bidirectional])
         picks = visible[:, None] & ends.transpose(2, 0, 1)[:, :, None]
-        final = jnp.einsum("bnts,bnsd->btnd", picks.astype(float), split_heads(states, len(ends)))
+        final = mix(picks.astype(float), split_heads(states, len(ends))).swapaxes(1, 2)
         return final.reshape(*final.shape[:2], -1)
