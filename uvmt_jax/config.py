@@ -152,6 +152,7 @@ class CheckpointConfig:
 class SearchConfig:
     beam: Beam = 5
     length_penalty: Annotated[float, Range(0, 5)] = 1.0
+    margin: Amount = 3.0
 
 
 @dataclass(frozen=True)

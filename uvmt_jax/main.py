@@ -1,5 +1,6 @@
 """`python -m uvmt_jax.main`, also installed as `uvmt`."""
 
+import gc
 import importlib
 import io
 import logging
@@ -49,7 +50,9 @@ def main() -> None:
     logging.getLogger("uvmt_jax").addHandler(logging.StreamHandler())
     logging.getLogger("uvmt_jax").propagate = False
     logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax's errors reach us as exceptions
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would look through all of JAX for garbage, on its way out
+    sys.exit(status)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from uvmt_jax.translation.translator import Translator
 def main(arguments: Arguments) -> None:
     given = arguments.flags
     refuse_unused(arguments, bool(given.data))
-    translator = Translator.load(given.model)
+    translator = Translator.load(given.model, store_programs=True)
     if given.data:
         named = corpora(given.data, arguments, ())
         sets = [read_held_out(locate(corpus, translator.languages)) for corpus in named]
@@ -27,7 +27,7 @@ def main(arguments: Arguments) -> None:
             check_known(held_out.languages, translator.languages)
     elif not (sets := load_test_split(place_of(given.model))):
         raise UserError(f"{given.model} holds no test data. Give --data and --languages.")
-    baseline = Translator.load(given.baseline) if given.baseline else None
+    baseline = Translator.load(given.baseline, store_programs=True) if given.baseline else None
     directions = [d for d in _reachable(translator) if not baseline or d in _reachable(baseline)]
     cases = examples(sets, directions)
     results = evaluate(translator, cases, given.beam, pivot=given.pivot, baseline=baseline)

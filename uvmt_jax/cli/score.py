@@ -15,7 +15,7 @@ from uvmt_jax.translation.translator import Score, Translator
 
 def main(arguments: Arguments) -> None:
     given = arguments.flags
-    translator = Translator.load(given.model)
+    translator = Translator.load(given.model, store_programs=True)
     found = [locate(c, translator.languages) for c in corpora(given.data, arguments, ())]
     render = _as_json if given.format == "json" else _as_text
     with open_output(given.output, given.model, [p for c in found for p in c.path]) as output:

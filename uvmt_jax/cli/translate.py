@@ -22,7 +22,7 @@ def main(arguments: Arguments) -> None:
     given = arguments.flags
     if arguments.texts and (given.input or given.encoding):
         raise UserError("--input and --encoding are for a file, and do not go with TEXT.")
-    translator = Translator.load(given.model)
+    translator = Translator.load(given.model, store_programs=True)
     source, *_, target = translator.route(given.source, given.target, given.pivot)
     terms = str(find_file(given.glossary)) if given.glossary else ""
     glossary = Glossary(read_terms(terms, (source, target))) if terms else None

@@ -1,6 +1,6 @@
 """Attention: the scores that a language can own, and the weighted sum (Eq. 6 and 7)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -28,6 +28,7 @@ class Memory(NamedTuple):
     values: Keys
     visible: Visible
     summary: Float[Array, "B T D"] | None  # the encoder's final state, for models that use it
+    seating: Any = None  # in beam search, which hypothesis of which sentence each query is
 
 
 def split_heads(x: Float[Array, "T B D"], heads: int) -> Float[Array, "B N T d"]:
@@ -156,6 +157,8 @@ def attention_layers(config: ModelConfig, dtype: DTypeLike) -> list[DotScore]:
 
 
 def look(attention: DotScore, queries: Queries, memory: Memory) -> Attended:
-    """In search, the rows hold `K` hypotheses for each of `B` sentences: `K` queries each."""
-    context, weights = attention(queries.reshape(-1, len(memory.values), queries.shape[-1]), memory)
-    return context.reshape(queries.shape), weights
+    """In beam search, a sentence's hypotheses are rows to the cell, and `K` queries here."""
+    if (seating := memory.seating) is None:
+        return attention(queries, memory)
+    context, weights = attention(queries[0, seating.row.T], memory)
+    return context[None, seating.place, seating.slot], weights

@@ -1,6 +1,6 @@
 """The `LanguageBank`: everything that belongs to one language and to no other."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -21,6 +21,11 @@ def is_used(names: Collection[str], reads: bool, writes: bool) -> bool:
     if "table" in names:
         return reads or writes
     return reads if "source_table" in names or "source_adapter" in names else writes
+
+
+def head_of(entry: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The table and the bias of the head, among an entry's weights."""
+    return entry["head_table" if "head_table" in entry else "table"], entry["head_bias"]
 
 
 class LanguageEntry(nn.Module):

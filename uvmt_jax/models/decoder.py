@@ -1,7 +1,7 @@
 """The recurrent decoder that all languages share. It borrows the target language's attention.
 
-Teacher forcing calls it on whole rows. Search calls it on one position of `K` hypotheses for each
-of `B` sentences: `K * B` rows to the cell, and `K` queries a sentence to attention.
+Teacher forcing calls it on whole rows. Search calls it on one position, with a row for each
+living hypothesis.
 """
 
 from collections.abc import Sequence
@@ -27,10 +27,11 @@ class Encoded(NamedTuple):
     values: list[Keys]  # one may serve all layers
     visible: Visible
     summary: Float[Array, "B T D"] | None
+    seating: Any = None
 
     def layer(self, index: int) -> Memory:
         values = self.values[index % len(self.values)]
-        return Memory(self.keys[index], values, self.visible, self.summary)
+        return Memory(self.keys[index], values, self.visible, self.summary, self.seating)
 
 
 class Decoded(NamedTuple):
@@ -62,9 +63,8 @@ class Decoder(nn.Module):
     ) -> Decoded:
         c, restart, new_state = self.config, Restart(is_first), []
         if source.summary is not None:
-            every = (is_first.size // len(source.summary), len(source.summary), c.width)
-            first = jnp.broadcast_to(source.summary.swapaxes(0, 1), every)
-            restart = Restart(is_first, first.reshape(*is_first.shape, c.width))
+            first = source.summary[source.seating.slot] if source.seating else source.summary
+            restart = Restart(is_first, first.swapaxes(0, 1))
         for layer, attend in enumerate(attention):
             cell = recomputed(CELLS[c.cell], c.rematerialize)
             recur = cell(c.width, self.dtype, name=f"{c.cell}_{layer}")

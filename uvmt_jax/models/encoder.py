@@ -21,11 +21,15 @@ class EncoderLayer(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "S B E"], source: Rows) -> Float[Array, "S B D"]:
         width, cell = self.config.width, CELLS[self.config.cell]
+        first, last = (
+            Restart(where, needed=source.is_token.any(1))
+            for where in (source.is_first, source.is_last)
+        )
         if not self.config.bidirectional:
-            return cell(width, self.dtype, name="forward")(x, Restart(source.is_first))[0]
+            return cell(width, self.dtype, name="forward")(x, first)[0]
         forward = cell(width // 2, self.dtype, name="forward")
         backward = cell(width // 2, self.dtype, reverse=True, name="backward")
-        both = [forward(x, Restart(source.is_first)), backward(x, Restart(source.is_last))]
+        both = [forward(x, first), backward(x, last)]
         return jnp.concatenate([outputs for outputs, _ in both], axis=-1)
 
 

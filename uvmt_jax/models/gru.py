@@ -17,7 +17,7 @@ from jax import lax
 from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float
 
-from uvmt_jax.models.products import outer_sum, product, transposed_in_parts
+from uvmt_jax.models.products import operands, outer_sum, product, transposed_in_parts
 
 
 class Weights(NamedTuple):
@@ -31,6 +31,7 @@ class Restart(NamedTuple):
 
     where: Bool[Array, "T B"]
     state: Float[Array, "T B H"] | None = None
+    needed: Bool[Array, " T"] | None = None  # search skips the positions that are all padding
 
     def apply(self, h: Float[Array, "B H"]) -> Float[Array, "B H"]:
         """The state to go on from, at one position."""
@@ -48,17 +49,27 @@ def gru(
 ) -> Float[Array, "T B H"]:
     # Search has many rows and keeps nothing, so it takes each position's product while it is hot.
     def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Array]:
-        new, _ = _cell(h, product(inputs[0], w) + weights.bias, inputs[1], u)
+        x, restart = inputs
+
+        def advance(h: Array) -> Array:
+            return _cell(h, product(*operands(x, w, dtype)) + weights.bias, restart, u, dtype)[0]
+
+        new = (
+            advance(h)
+            if restart.needed is None
+            else lax.cond(restart.needed, advance, lambda h: h, h)
+        )
         return new, new
 
-    x, w, u = (a.astype(dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
+    w, u = (operands(x, kernel, dtype)[1] for kernel in weights[:2])
     return lax.scan(step, state, (x, restart), reverse=reverse)[1]
 
 
-def _cell(h: Array, wx: Array, restart: Restart, u: Array) -> tuple[Array, Any]:
+def _cell(h: Array, wx: Array, restart: Restart, u: Array, dtype: DTypeLike) -> tuple[Array, Any]:
     """The next state, and what the backward pass needs."""
     h = restart.apply(h)
-    (wr, wz, wn), (ur, uz, un) = (jnp.split(a, 3, -1) for a in (wx, product(h.astype(u.dtype), u)))
+    wr, wz, wn = jnp.split(wx, 3, axis=-1)
+    ur, uz, un = jnp.split(product(*operands(h, u, dtype)), 3, axis=-1)
     r, z = (0.5 + 0.5 * jnp.tanh(0.5 * a) for a in (wr + ur, wz + uz))  # a faster sigmoid
     n = jnp.tanh(wn + r * un)
     return n + z * (h - n), (h, r, z, n, un)
@@ -70,7 +81,7 @@ def _forward(
     x, w, u = (a.astype(dtype) for a in (x, weights.kernel, weights.recurrent_kernel))
 
     def step(h: Array, inputs: tuple[Array, Restart]) -> tuple[Array, Any]:
-        new, saved = _cell(h, inputs[0] + weights.bias, inputs[1], u)
+        new, saved = _cell(h, inputs[0] + weights.bias, inputs[1], u, dtype)
         return new, (new, saved)
 
     _, (states, steps) = lax.scan(step, state, (product(x, w), restart), reverse=reverse)

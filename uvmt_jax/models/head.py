@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
-from uvmt_jax.models.products import outer_sum, product, transposed_product
+from uvmt_jax.models.products import operands, outer_sum, product, transposed_product
 from uvmt_jax.tokens import NEVER
 
 
@@ -26,7 +26,7 @@ class Head(NamedTuple):
 
 def logits(head: Head, h: Float[Array, "*N D"], dtype: DTypeLike) -> Float[Array, "*N V"]:
     bias = jnp.where(head.is_real, head.bias, NEVER)
-    return transposed_product(h.astype(dtype), head.table.astype(dtype)) + bias
+    return transposed_product(*operands(h, head.table, dtype)) + bias
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(4,))

@@ -28,6 +28,17 @@ def transposed_product(
     return flat.reshape(*x.shape[:-1], -1)
 
 
+def operands(
+    x: Float[Array, "*T B I"], kernel: Array, dtype: DTypeLike
+) -> tuple[Float[Array, "*T B I"], Array]:
+    """Both rounded to `dtype`, but a lone row takes its kernel as it is stored.
+
+    XLA's CPU backend multiplies a vector in float32, and would widen the kernel at every call.
+    """
+    kernel = kernel if x.shape[-2] == 1 else kernel.astype(dtype)
+    return x.astype(dtype).astype(kernel.dtype), kernel
+
+
 def transposed_in_parts(
     kernel: Float[Array, "I O"], count: int
 ) -> Callable[[Sequence[Array]], Array]:
@@ -61,7 +72,7 @@ def linear(
     x: Float[Array, "T B I"], kernel: Float[Array, "I O"], dtype: DTypeLike
 ) -> Float[Array, "T B O"]:
     """`x @ kernel`. Autodiff alone would leave the backward products in float32."""
-    return _linear_forward(x, kernel, dtype)[0]
+    return product(*operands(x, kernel, dtype))
 
 
 def _linear_forward(x: Array, kernel: Array, dtype: DTypeLike) -> tuple[Array, tuple[Array, Array]]:

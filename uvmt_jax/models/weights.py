@@ -37,6 +37,11 @@ def variables(weights: Parts[Params]) -> dict[str, Params]:
     return {"params": {**weights.core, "bank": bank}}
 
 
+def is_kernel(params: Any) -> Any:
+    """For each parameter, whether it is a matrix that multiplies; tables are looked up."""
+    return jax.tree.map_with_path(lambda path, _: path[-1].key.endswith("kernel"), params)
+
+
 def initial_weights(model: UniversalVector, sizes: Mapping[str, int], seed: int) -> Parts[Params]:
     """Fresh weights for vocabularies of these sizes. An entry depends on its own language alone."""
 

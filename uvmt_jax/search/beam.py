@@ -8,10 +8,19 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from uvmt_jax.search import required
-from uvmt_jax.search.extensions import best_extensions
+from uvmt_jax.search.extensions import best_extensions, pick
+from uvmt_jax.search.seating import Seating
 from uvmt_jax.tokens import END, PAD
 
 UNFINISHED = 1e4  # ranks a hypothesis that met its limit below every finished one
+
+
+class Rules(NamedTuple):
+    """The numbers of a search. They are traced."""
+
+    alpha: Any  # the exponent of the length penalty
+    margin: Any = float("inf")  # the log-probability by which a hypothesis may trail the best
+    wanted: Any = 1  # the results that must be the best that the beam can reach
 
 
 class Hypotheses(NamedTuple):
@@ -27,8 +36,12 @@ class Beam(NamedTuple):
     last: Int[Array, "B K"]
     tokens: Int[Array, "B K L"]
     placed: Int[Array, "B K"]  # the set of the placeholders among them
-    log_probabilities: Float[Array, "B K"]  # the best first
+    log_probabilities: Float[Array, "B K"]  # the best first; -inf where there is none
     results: Hypotheses
+
+    @property
+    def alive(self) -> Bool[Array, "B K"]:
+        return self.log_probabilities > -jnp.inf
 
 
 def length_penalty(length: Any, limit: Any, alpha: Any) -> Any:
@@ -60,43 +73,52 @@ def start(sentences: int, width: int, length: int) -> Beam:
 
 def extend(
     beam: Beam,
-    logits: Float[Array, "K B V"],
+    logits: Float[Array, "R V"],
+    seating: Seating,
     limits: Int[Array, " B"],
     placeholders: Int[Array, " B"],
-    alpha: Float[Array, ""],
+    rules: Rules,
 ) -> tuple[Beam, Int[Array, "B K"]]:
     """The beam one token on, and the hypothesis that each of the new ones grew from."""
-    row, length = jnp.arange(len(limits))[:, None], beam.position + 1
-    candidates, places = beam.results.tokens.shape[1:]
-    logits = required.steer(logits, placeholders[:, None] & ~beam.placed, beam.position == 0)
-    values, parent, token = best_extensions(logits, beam.log_probabilities, candidates)
+    length, (candidates, places) = beam.position + 1, beam.results.tokens.shape[1:]
+    owed = (placeholders[:, None] & ~beam.placed)[seating.slot, seating.place]
+    logits = required.steer(logits, owed, beam.position[seating.slot] == 0)
+    values, parent, token = best_extensions(logits, beam.log_probabilities, seating.row, candidates)
     here = jnp.arange(places) == beam.position[:, None, None]
-    tokens = jnp.where(here, token[..., None], beam.tokens[row, parent])
+    tokens = jnp.where(here, token[..., None], pick(beam.tokens, parent))
     stops = (token == END) | (length >= limits)[:, None]
-    placed = beam.placed[row, parent] | required.as_set(token)
+    placed = pick(beam.placed, parent) | required.as_set(token)
     final = values - required.penalty(placeholders[:, None] & ~placed)
-    scores = jnp.where(stops, final / length_penalty(length, limits, alpha)[:, None], -jnp.inf)
-    results = _retire(beam.results, Hypotheses(tokens, scores, token == END))
-    alive, kept = lax.top_k(jnp.where(stops, -jnp.inf, values), len(logits))
-    last, tokens, placed, parent = (x[row, kept] for x in (token, tokens, placed, parent))
-    return Beam(length, last, tokens, placed, alive, results), parent
+    scores = final / length_penalty(length, limits, rules.alpha)[:, None]
+    stopped = Hypotheses(tokens, jnp.where(stops, scores, -jnp.inf), token == END)
+    going = jnp.where(stops, -jnp.inf, values)
+    if candidates == 1:  # the first to stop is the result
+        return Beam(length, token, tokens, placed, going, stopped), parent
+    going, kept = lax.top_k(going, beam.last.shape[1])
+    last, tokens, placed, parent = (pick(x, kept) for x in (token, tokens, placed, parent))
+    beam = Beam(length, last, tokens, placed, going, _retire(beam.results, stopped))
+    return _prune(beam, limits, placeholders, rules), parent
 
 
-def can_improve(
-    beam: Beam, limits: Int[Array, " B"], alpha: Float[Array, ""], wanted: Int[Array, ""]
-) -> Bool[Array, " B"]:
-    """Whether a living hypothesis can still enter the `wanted` best results.
+def _prune(
+    beam: Beam, limits: Int[Array, " B"], placeholders: Int[Array, " B"], rules: Rules
+) -> Beam:
+    """End the hypotheses that cannot enter the wanted results, and those far behind the best.
 
-    The bound is exact, so those results do not depend on `wanted`.
+    The first bound is exact. The second spares sources with placeholders, as a hypothesis may
+    have to fall behind to place one.
     """
-    best_possible = beam.log_probabilities[:, 0] / length_penalty(limits, limits, alpha)
-    return best_possible > _rank(beam.results)[:, wanted - 1]
+    so_far = beam.log_probabilities
+    best_possible = so_far / length_penalty(limits, limits, rules.alpha)[:, None]
+    can_enter = best_possible > _rank(beam.results)[:, rules.wanted - 1, None]
+    keeps_up = (so_far >= so_far[:, :1] - rules.margin) | (placeholders[:, None] > 0)
+    return beam._replace(log_probabilities=jnp.where(can_enter & keeps_up, so_far, -jnp.inf))
 
 
 def _retire(results: Hypotheses, stopped: Hypotheses) -> Hypotheses:
     both = jax.tree.map(lambda *x: jnp.concatenate(x, axis=1), results, stopped)
     _, best = lax.top_k(_rank(both), results.scores.shape[1])
-    return Hypotheses(*(x[jnp.arange(len(x))[:, None], best] for x in both))
+    return Hypotheses(*(pick(x, best) for x in both))
 
 
 def _rank(hypotheses: Hypotheses) -> Float[Array, "B N"]:

@@ -12,15 +12,20 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from uvmt_jax.search import beam as beams
-from uvmt_jax.search.beam import Beam, Hypotheses
+from uvmt_jax.search.beam import Beam, Hypotheses, Rules
+from uvmt_jax.search.extensions import pick
+from uvmt_jax.search.seating import Seating, seat
 
 
 class Problem(NamedTuple):
-    """`step(context, state, last tokens)` gives the next tokens' logits and the next state."""
+    """`step(context, state, last tokens, seating)` gives each row's next logits and state.
 
-    step: Callable[[Any, Any, Int[Array, "K W"]], tuple[Float[Array, "K W V"], Any]]
+    The context has a row for each slot. Without a seating, so have the others.
+    """
+
+    step: Callable[[Any, Any, Int[Array, " R"], Seating | None], tuple[Float[Array, "R V"], Any]]
     contexts: Any  # any pytree with a row for each sentence
-    state: Any  # before the first token: any pytree with one row, which becomes K * W
+    state: Any  # before the first token: any pytree with one row
     limits: Int[Array, " B"]  # the most tokens; 0 for the rows of padding, which come last
     placeholders: Int[Array, " B"]  # the set that each source has
 
@@ -28,43 +33,53 @@ class Problem(NamedTuple):
 class Slots(NamedTuple):
     sentence: Int[Array, " W"]
     context: Any
-    state: Any
+    state: Any  # of each hypothesis, as [W, K, ...]
     beam: Beam
     results: Hypotheses  # of all sentences
 
 
 def search(
-    problem: Problem,
-    width: int,
-    slots: int,
-    length: int,
-    alpha: Float[Array, ""],
-    wanted: Int[Array, ""],
+    problem: Problem, width: int, slots: int, rows: int, length: int, rules: Rules
 ) -> Hypotheses:
-    """The best hypotheses, of `length` tokens at most, of a beam of this `width`."""
+    """The best hypotheses, of `length` tokens at most, of a beam of this `width`.
+
+    A step decodes `rows` hypotheses: one for each slot in greedy search, and else `width` or more.
+    """
     fresh, slot = beams.start(slots, width, length), jnp.arange(slots)
-    first_state = jax.tree.map(lambda x: x.repeat(width * slots, axis=0), problem.state)
+    first_state = jax.tree.map(
+        lambda x: jnp.broadcast_to(x, (slots, width, *x.shape[1:])), problem.state
+    )
 
     def limits_of(sentence: Array) -> Array:
         return problem.limits.at[sentence].get(mode="fill", fill_value=0)
 
+    def step(s: Slots, limits: Array) -> tuple[Beam, Any]:
+        given = limits, problem.placeholders[s.sentence], rules
+        if width == 1:
+            state = jax.tree.map(lambda x: x[:, 0], s.state)
+            logits, state = problem.step(s.context, state, s.beam.last[:, 0], None)
+            beam, _ = beams.extend(s.beam, logits, Seating(slot[:, None], slot, 0 * slot), *given)
+            return beam, jax.tree.map(lambda x: x[:, None], state)
+        seating, seated = seat(s.beam.alive & (limits > 0)[:, None], rows)
+        living = jax.tree.map(lambda x: x[seating.slot, seating.place], (s.state, s.beam.last))
+        logits, state = problem.step(s.context, *living, seating)
+        beam, parents = beams.extend(s.beam, logits, seating, *given)
+        state = jax.tree.map(lambda x: x[pick(seating.row, parents)], state)
+        return _where(seated, (beam, state), (s.beam, s.state))  # type: ignore[no-any-return]
+
     def advance(s: Slots) -> Slots:
         limits = limits_of(s.sentence)
-        logits, state = problem.step(s.context, s.state, s.beam.last.T)
-        beam, parents = beams.extend(
-            s.beam, logits, limits, problem.placeholders[s.sentence], alpha
+        beam, state = step(s, limits)
+        done = (limits > 0) & ~beam.alive[:, 0]
+        filed = jnp.where(done, s.sentence, len(problem.limits))
+        results = jax.tree.map(
+            lambda a, b: a.at[filed].set(b, mode="drop"), s.results, beam.results
         )
-        state = jax.tree.map(lambda x: x[(parents.T * slots + slot).ravel()], state)
-        done = (limits > 0) & ~beams.can_improve(beam, limits, alpha, wanted)
-        rows = jnp.where(done, s.sentence, len(problem.limits))
         sentence = jnp.where(done, s.sentence.max() + jnp.cumsum(done), s.sentence)
-        return Slots(
-            sentence,
-            _refill(s.context, problem.contexts, sentence, done),
-            _where(jnp.tile(done, width), first_state, state),
-            _where(done, fresh, beam),
-            jax.tree.map(lambda a, b: a.at[rows].set(b, mode="drop"), s.results, beam.results),
-        )
+        if slots == len(problem.limits):  # none is waiting
+            return Slots(sentence, s.context, state, beam, results)
+        context = _refill(s.context, problem.contexts, sentence, done)
+        return Slots(sentence, context, *_where(done, (first_state, fresh), (state, beam)), results)
 
     context = jax.tree.map(lambda x: x[:slots], problem.contexts)
     nothing = beams.start(len(problem.limits), width, length).results

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from uvmt_jax.config import TrainConfig
 from uvmt_jax.models.products import product, transposed_product
+from uvmt_jax.models.weights import is_kernel
 
 TABLE_RATE = 2.0  # beside Muon, tables and biases learn best at twice its rate
 # Of `a s + b s³ + c s⁵`, applied to the singular values. Minimax fits, which take those from
@@ -36,7 +37,7 @@ def moments(name: str) -> optax.GradientTransformation:
         return adam
     momentum = optax.trace(decay=0.95, nesterov=True)
     return optax.partition(
-        {True: momentum, False: optax.chain(adam, optax.scale(TABLE_RATE))}, _is_kernel
+        {True: momentum, False: optax.chain(adam, optax.scale(TABLE_RATE))}, is_kernel
     )
 
 
@@ -45,12 +46,12 @@ def descend(
 ) -> Any:
     """The weights after a step against the `direction` that `moments` gave."""
 
-    def step(weight: Array, update: Array, is_kernel: bool) -> Array:
-        if name == "muon" and is_kernel:
+    def step(weight: Array, update: Array, kernel: bool) -> Array:
+        if name == "muon" and kernel:
             update = orthogonalize(update, dtype)
         return weight - rate * (update + weight_decay * weight if weight.ndim > 1 else update)
 
-    return jax.tree.map(step, params, direction, _is_kernel(params))
+    return jax.tree.map(step, params, direction, is_kernel(params))
 
 
 def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array, "I O"]:
@@ -69,7 +70,3 @@ def orthogonalize(update: Float[Array, "I O"], dtype: DTypeLike) -> Float[Array,
 
     x, _ = jax.lax.scan(newton_schulz, x / (jnp.linalg.norm(x) + 1e-12), jnp.array(POLYNOMIALS))
     return (x.T if tall else x) * 0.2 * max(x.shape) ** 0.5
-
-
-def _is_kernel(params: Any) -> Any:
-    return jax.tree.map_with_path(lambda path, _: path[-1].key.endswith("kernel"), params)

@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import math
+import operator
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,11 +15,12 @@ from numpy.typing import NDArray
 from uvmt_jax.config import Precision
 from uvmt_jax.data.batches import Ids
 from uvmt_jax.languages import Direction, Route
-from uvmt_jax.models.universal import ROLES, UniversalVector
-from uvmt_jax.models.weights import Params, Parts, resize
+from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.model import Description
+from uvmt_jax.search.beam import Rules
 from uvmt_jax.tokens import END, PAD, PLACEHOLDERS
-from uvmt_jax.translation import batching, decoding
+from uvmt_jax.translation import batching, decoding, stored
+from uvmt_jax.translation.placing import Placed
 
 LOOP, REPEAT = (re.compile(p, re.DOTALL) for p in (r"(.{1,16}?)\1{2,}", r"(.{1,16}?)\1"))
 
@@ -32,6 +35,10 @@ class Hypothesis(NamedTuple):
     def ids(self) -> Ids:
         return self.tokens[:-1] if self.tokens[-1:] == [END] else self.tokens
 
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return self.finished, self.score
+
 
 NOTHING = Hypothesis([], 0.0, finished=False)
 
@@ -45,11 +52,14 @@ class Engine:
     """What a direction computes depends on the core and its two languages alone."""
 
     def __init__(
-        self, description: Description, weights: Parts[Params], precision: Precision | None = None
+        self,
+        description: Description,
+        weights: Parts[Params],
+        precision: Precision | None = None,
+        store_programs: bool = False,
     ) -> None:
-        self._description, self._weights, self._precision = description, weights, precision
-        self._models: dict[Direction, UniversalVector] = {}
-        self._placed: dict[tuple[Any, ...], Params] = {}
+        self._description, self._placed = description, Placed(description, weights, precision)
+        self._call: Any = stored.call if store_programs else operator.call
 
     def search(
         self, sources: Sequence[Ids], route: Route, beam: int, several: bool = False
@@ -57,7 +67,7 @@ class Engine:
         """For each source its best hypothesis, or `several` with the best first."""
         *earlier, last = itertools.starmap(Direction, itertools.pairwise(route))
         if not earlier:
-            return self._search(sources, last, beam, several)
+            return self._ranked(sources, last, beam, several)
         first = [found[0] if found else NOTHING for found in self.search(sources, route[:-1], beam)]
         pivots = list(map(_with_placeholders, first, sources))
         return [
@@ -66,7 +76,7 @@ class Engine:
                 for h in found
             ]
             for a, ids, found in zip(
-                first, pivots, self._search(pivots, last, beam, several), strict=True
+                first, pivots, self._ranked(pivots, last, beam, several), strict=True
             )
         ]
 
@@ -89,7 +99,9 @@ class Engine:
                 for side in (sources, targets)
             ]
             size = len(self._description.vocabularies[direction.target])
-            found = decoding.force(*self._in_play(direction, device), size, *rows)
+            found = self._call(
+                decoding.force, *self._placed.in_play(direction, device)[:2], size, *rows
+            )
             return [
                 Forced(float(score), table[: len(targets[i]) + 1, : len(sources[i]) + 1])
                 for i, score, table in zip(batch.indices, *jax.device_get(found), strict=False)
@@ -115,6 +127,18 @@ class Engine:
             for forced in zip(*legs, strict=True)
         ]
 
+    def _ranked(
+        self, sources: Sequence[Ids], direction: Direction, beam: int, several: bool
+    ) -> list[list[Hypothesis]]:
+        """The margin leaves too few for a list, so those after the best are found without it."""
+        best = self._search(sources, direction, beam, False)
+        if not several:
+            return best
+        return [
+            first + [h for h in more if not first or h.rank <= first[0].rank]
+            for first, more in zip(best, self._search(sources, direction, beam, True), strict=True)
+        ]
+
     def _search(
         self,
         sources: Sequence[Ids],
@@ -126,42 +150,30 @@ class Engine:
         ratio = self._description.lengths_of(direction).ratio
         widest = round(4 * max(ratio, 1 / ratio)) / 4  # so that directions share their programs
         ratio = min(ratio, widest)
-        can_emit = self._description.vocabularies[direction.target].can_emit()
+        c = self._description.config.search
+        # Of several results, some may spell the same text.
+        rules = (
+            Rules(c.length_penalty, math.inf, 2 * beam)
+            if several
+            else Rules(c.length_penalty, c.margin or math.inf)
+        )
 
         def run(batch: batching.Batch, device: Any) -> list[list[Hypothesis]]:
-            model, weights = self._in_play(direction, device)
-            found = decoding.search(
-                model,
-                weights,
-                np.pad(can_emit, (0, model.vocabulary - len(can_emit))),
+            found = self._call(
+                decoding.search,
+                *self._placed.in_play(direction, device, lone=len(batch.tokens) * beam == 1),
                 batch.tokens,
                 batching.output_limit((batch.tokens != PAD).sum(axis=1), ratio),
-                self._description.config.search.length_penalty,
-                wanted=2 * beam if several else 1,  # some may spell the same text
+                rules,
+                None if seeds is None else np.resize(seeds[batch.indices], len(batch.tokens)),
                 beam=beam,
                 length=int(batching.output_limit(batch.tokens.shape[1], widest)),
-                seeds=None if seeds is None else np.resize(seeds[batch.indices], len(batch.tokens)),
             )
             kept = (np.asarray(x)[: len(batch.indices), : None if several else 1] for x in found)
             rows = zip(batch.indices, *(x.tolist() for x in kept), strict=True)
             return [_possible(sources[index], *row) for index, *row in rows]
 
         return batching.run_batches(run, sources)
-
-    def _in_play(self, direction: Direction, device: Any) -> tuple[UniversalVector, Parts[Params]]:
-        if direction not in self._models:
-            self._models[direction] = self._description.model(self._precision, direction)
-        model = self._models[direction]
-
-        def placed(language: str | None) -> Params:
-            key = language, language and model.vocabulary, device
-            if key not in self._placed:
-                core, bank = self._weights
-                part = resize(bank[language], model.vocabulary) if language else core
-                self._placed[key] = jax.device_put(decoding.narrowed(part, model.dtype), device)
-            return self._placed[key]
-
-        return model, Parts(placed(None), dict(zip(ROLES, map(placed, direction), strict=True)))
 
 
 def _with_placeholders(found: Hypothesis, source: Ids) -> Ids:

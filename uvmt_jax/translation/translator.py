@@ -65,17 +65,27 @@ class Translator:
     """A trained model. It translates in its `directions` directly, and else through pivots."""
 
     def __init__(
-        self, description: Description, weights: Parts[Params], precision: Precision | None = None
+        self,
+        description: Description,
+        weights: Parts[Params],
+        precision: Precision | None = None,
+        store_programs: bool = False,
     ) -> None:
         self.description = description
         self.directions = description.directions
         self.languages = tuple(description.vocabularies)
-        self._engine = Engine(description, weights, precision)
+        self._engine = Engine(description, weights, precision, store_programs)
 
     @classmethod
-    def load(cls, path: str | Path, precision: Precision | None = None) -> "Translator":
-        """Open a run folder, with its best weights, or an exported model. It writes nothing."""
-        return cls(*open_model(path), precision)
+    def load(
+        cls, path: str | Path, precision: Precision | None = None, store_programs: bool = False
+    ) -> "Translator":
+        """Open a run folder, with its best weights, or an exported model.
+
+        With `store_programs`, compiled programs are kept in the user's cache for the next process.
+        That is for the library's own scores and cells: a change in your own would go unnoticed.
+        """
+        return cls(*open_model(path), precision, store_programs)
 
     def route(self, source: str, target: str, pivot: str | None = None) -> Route:
         """The languages that a translation goes through. A `pivot` of "none" forces one step."""

@@ -1,0 +1,65 @@
+"""Compiled programs in the user's cache, found without tracing them.
+
+JAX's own cache spares the compiler, but finds a program only by tracing it again. In a short
+command that would be a third of the time.
+"""
+
+import contextlib
+import functools
+import os
+import pickle
+import threading
+import uuid
+from pathlib import Path
+from typing import Any
+
+import flax
+import jax
+import jaxlib
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
+
+from uvmt_jax.data.cache import digest
+from uvmt_jax.models.precision import processor_features
+from uvmt_jax.process import programs_folder
+from uvmt_jax.storage.files import replacing
+
+PACKAGE = Path(__file__).parent.parent
+SOURCES = ("tokens.py", "models/*.py", "search/*.py", "translation/*.py")
+_loading = threading.Lock()
+_loaded: dict[str, Any] = {}
+
+
+def call(program: Any, model: Any, *arrays: Any, **static: Any) -> Any:
+    """A jitted `program` of `decoding`, for a model whose code is all in this package."""
+    (device,), types = jax.tree.leaves(arrays)[0].devices(), jax.tree.map(jax.typeof, arrays)
+    key = digest(
+        [_setting(), repr((program.__name__, model, static, types, device, device.device_kind))]
+    )
+    with _loading:
+        if key not in _loaded:
+            path = programs_folder() / f"{program.__name__}-{key}"
+            try:
+                stored = pickle.loads(path.read_bytes())
+                _loaded[key] = deserialize_and_load(*stored, execution_devices=[device])
+            except (OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
+                _loaded[key] = _compile(lambda *a: program(model, *a, **static), arrays, path)
+    return _loaded[key](*arrays)
+
+
+def _compile(function: Any, arrays: tuple[Any, ...], path: Path) -> Any:
+    # A program that came out of JAX's cache cannot be stored again. A new name is not in it.
+    function.__name__ = f"uvmt_{uuid.uuid4().hex}"
+    compiled = jax.jit(function).lower(*arrays).compile()
+    # Translation needs no folder that it can write to.
+    with contextlib.suppress(OSError), replacing(path, function.__name__) as file:
+        pickle.dump(serialize(compiled), file)
+    return compiled
+
+
+@functools.cache
+def _setting() -> str:
+    """All that a program depends on but its arguments. Hosts may share a home, and not a CPU."""
+    code = [path.read_text("utf-8") for name in SOURCES for path in sorted(PACKAGE.glob(name))]
+    versions = [library.__version__ for library in (jax, jaxlib, flax)]
+    flags = {name: value for name, value in os.environ.items() if name.startswith(("JAX", "XLA"))}
+    return digest([code, versions, sorted(flags.items()), processor_features()])
