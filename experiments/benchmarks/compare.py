@@ -1,143 +1,168 @@
-"""Measure uvmt and Eole on the same data in one run. It takes about 20 minutes on two cores.
+"""Measure uvmt beside Eole and CTranslate2, in turns. It takes about an hour on two cores.
 
-    python experiments/benchmarks/compare.py [--valid=dev.tsv --test=test.tsv]
+    python experiments/benchmarks/compare.py [--json=results.json] [PART ...]
 
-Needs Linux and Python 3.11. Run nothing else meanwhile.
+The parts are quality, training, translation, latency, command and memory. Trained models stay in
+--folder, with what they cost, and are used again. Needs Linux and Python 3.11. Run nothing else.
 """
 
-import dataclasses
+import functools
 import json
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import eole_peer
-import psutil
-from absl import app, flags
+from absl import app, flags, logging
+from contestants import Contest, Timing, Trained
+from measuring import UVMT, Cost, Row, alternate, measure, operations, report
+from sentencepiece import SentencePieceProcessor
 
-from uvmt_jax.config import Corpus
-from uvmt_jax.config_file import load_config
-from uvmt_jax.data.prepare import Prepared, locate_all, prepare
 from uvmt_jax.languages import Direction
-from uvmt_jax.runs.metrics import read_metrics
-from uvmt_jax.translation.evaluation import examples, score
+from uvmt_jax.models.weights import blank_weights
+from uvmt_jax.runs.model import Description, load_model
+from uvmt_jax.translation.evaluation import Example, examples, score
 
-HERE = Path(__file__).parent
-FOLDER = flags.DEFINE_string("folder", "runs/benchmark", "For Eole's environment and the runs.")
+FOLDER = flags.DEFINE_string("folder", "runs/benchmark", "For Eole's environment and the models.")
 VALID = flags.DEFINE_string("valid", None, "English TAB Spanish. Default: held out by hash.")
 TEST = flags.DEFINE_string("test", None, "English TAB Spanish. Default: held out by hash.")
-STEPS = flags.DEFINE_integer("steps", 1300, "Steps of both reference models.", lower_bound=100)
-ROUNDS = flags.DEFINE_integer("rounds", 3, "Alternating timings of translation.", lower_bound=1)
-QUALITY = flags.DEFINE_bool("quality", True, "Also time spa_eng.toml from launch to exit.")
+LONG = flags.DEFINE_string("long", None, "Long sentences too: ENGLISH_FILE,SPANISH_FILE.")
+ROUNDS = flags.DEFINE_integer("rounds", 3, "Turns of each side; thrice as many where short.", 1)
+JSON = flags.DEFINE_string("json", None, "A file for the results.")
+ES_EN = Direction("es", "en")
+NAMES = {"gru": "reference GRU", "transformer": "reference Transformer", "spa_eng": "spa_eng.toml"}
+PEERS = {"eole": "Eole", "ctranslate2": "CTranslate2"}
+partial = functools.partial
 
 
-class Cost(NamedTuple):
-    seconds: float
-    peak: float  # GB, resident
-    early: float  # the most in the second fifth of the run, and in the fourth
-    late: float
-
-    def __str__(self) -> str:
-        return (
-            f"{self.seconds:.0f} s, peak memory {self.peak:.2f} GB "
-            f"({self.early:.2f} early, {self.late:.2f} late)"
-        )
+def quality(contest: Contest) -> Iterator[Row]:
+    runs = [(contest.uvmt("fast", n), contest.eole_gru(n)) for n in range(ROUNDS.value)]
+    with contest.translator(runs[0][1]) as eole:
+        theirs = _bleu(contest, eole(_sources(contest), 5, False).outputs)
+    ours = json.loads((runs[0][0].path / "results.json").read_text())["es-en"]["bleu"]
+    seconds = ([run.cost.seconds for run in side] for side in zip(*runs, strict=True))
+    notes = {"BLEU": f"{ours:.2f} against {theirs:.2f}"}
+    yield Row("Launch to a trained model", "s", "Eole", *seconds, 2.5, notes)
 
 
-def measure(command: list[str], log: Path) -> Cost:
-    """Run a command with an empty cache, from launch to exit."""
-    print("Running", *command, file=sys.stderr)
-    environment = {**os.environ, "UVMT_CACHE": str(log.with_suffix(".cache"))}
-    with log.open("wb") as output:
-        started, resident = time.perf_counter(), []
-        process = psutil.Popen(command, stdout=output, stderr=output, env=environment)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            resident.append(process.memory_info().rss / 1e9)
-            time.sleep(0.25)
-    if ended[1]:
-        raise SystemExit(f"{command[0]} failed: see {log}")
-    fifth = len(resident) // 5
-    early, late = (max(resident[i * fifth : (i + 1) * fifth]) for i in (1, 3))
-    return Cost(time.perf_counter() - started, ended[2].ru_maxrss * 1024 / 1e9, early, late)
+def training(contest: Contest) -> Iterator[Row]:
+    for kind in ("gru", "transformer"):
+        contest.uvmt_speed(kind)  # compiles
+        sides = partial(contest.uvmt_speed, kind), partial(contest.eole_speed, kind)
+        description = Description(contest.config(kind), contest.data.vocabularies, {}, *[None] * 2)
+        source, target = operations(blank_weights(description.model(), description.sizes), "en")
+        ((_, tokens, _, rows, _),) = contest.data.train
+        ratio = tokens["es"].lengths[rows].sum() / tokens["en"].lengths[rows].sum()
+        name, speeds = f"Training, {NAMES[kind]}, {contest.name}", alternate(ROUNDS.value, *sides)
+        yield Row(name, "tokens/s", "Eole", *speeds, 2, work=3 * (ratio * source + target))
 
 
-def train_uvmt(config: Path, workdir: Path, data: Prepared, *settings: str) -> Cost:
-    files = [f"--{flag.name}={flag.value}" for flag in (VALID, TEST) if flag.value]
-    command = [sys.executable, "-m", "uvmt_jax.main", f"--config={config}", f"--workdir={workdir}"]
-    command += [f"--data={data.config.train[0].path[0]}", *files, *settings]
-    return measure(command, workdir.with_suffix(".log"))
+def translation(contest: Contest) -> Iterator[Row]:
+    sources = _sources(contest)
+    for kind, peer, target in ("gru", contest.eole_gru, 2.5), ("spa_eng", contest.ctranslate2, 2):
+        ours, theirs = contest.uvmt(kind), peer()
+        for beam in (1, 5):
+            timings = _timings(contest, ours, theirs, sources, beam, False)
+            speeds = ([len(sources) / t.seconds for t in side] for side in timings)
+            name = f"Translation, {NAMES[kind]}, beam {beam}, {contest.name}"
+            notes = _notes(contest, *(side[0] for side in timings))
+            work = _work(ours, sources, timings[0][0].outputs, beam)
+            yield Row(name, "sentences/s", PEERS[theirs.toolkit], *speeds, target, notes, work)
 
 
-def compare_training(data: Prepared, eole: Path, folder: Path) -> None:
-    job = eole_peer.write_job(data, folder / "eole", STEPS.value)
-    theirs = measure([str(eole / "eole"), "train", "-config", str(job)], folder / "eole.log")
-    steps = f"--config.train.steps={STEPS.value}"
-    ours = train_uvmt(HERE / "reference.toml", folder / "uvmt", data, steps)
-    windows = [r["tokens_per_second"] for r in read_metrics(folder / "uvmt") if "loss" in r]
-    our_speed = statistics.median(windows)
-    their_speed = statistics.median(eole_peer.speeds((folder / "eole.log").read_text()))
-    print(f"Training at the reference size, {STEPS.value} steps: {our_speed / their_speed:.2f}x")
-    print(f"  uvmt {our_speed:7,.0f} tokens/s, {ours}")
-    print(f"  Eole {their_speed:7,.0f} tokens/s, {theirs}")
+def latency(contest: Contest) -> Iterator[Row]:
+    models = contest.uvmt("spa_eng"), contest.ctranslate2()
+    timings = _timings(contest, *models, _sources(contest)[:200], 1, True)
+    times = ([1000 * t.seconds for t in side] for side in timings)
+    notes = {"its settings": timings[1][0].settings}
+    yield Row(f"One sentence, greedy, {contest.name}", "ms", "CTranslate2", *times, 1, notes)
 
 
-def compare_translation(data: Prepared, eole: Path, folder: Path) -> None:
-    (cases,) = examples(data.test, [Direction("es", "en")]).values()
-    sources = folder / "sources.json"
-    sources.write_text(json.dumps([case.source for case in cases]))
-
-    def time_once(toolkit: str, python: str | Path) -> dict[str, dict]:
-        command = [python, HERE / "time_translation.py", toolkit, folder / toolkit, sources]
-        with (folder / f"{toolkit}-translate.log").open("wb") as log:
-            return json.loads(subprocess.check_output(command, stderr=log).splitlines()[-1])
-
-    rounds = [
-        {"uvmt": time_once("uvmt", sys.executable), "Eole": time_once("eole", eole / "python")}
-        for _ in range(ROUNDS.value)
-    ]
-    for beam in rounds[0]["uvmt"]:
-        speeds = {
-            side: len(cases) / statistics.median(timing[side][beam]["seconds"] for timing in rounds)
-            for side in rounds[0]
-        }
-        ratio = speeds["uvmt"] / speeds["Eole"]
-        print(f"Translating {len(cases):,} sentences with beam {beam}: {ratio:.2f}x")
-        for side, speed in speeds.items():
-            outputs = rounds[0][side][beam]["outputs"]
-            tokens = sum(len(ids) + 1 for ids in data.vocabularies["en"].encode(outputs))
-            bleu = score(outputs, cases, "en")["bleu"]
-            print(f"  {side} {speed:7,.0f} sentences/s, BLEU {bleu:.1f}, {tokens:,} tokens")
+def command(contest: Contest) -> Iterator[Row]:
+    times = ([cost.seconds for cost in side] for side in _commands(contest, 3, 3 * ROUNDS.value))
+    yield Row("The command on three lines", "s", "Eole", *times, 2)
 
 
-def time_defaults(data: Prepared, folder: Path) -> None:
-    cost = train_uvmt(HERE.parent / "spa_eng.toml", folder / "spa_eng", data)
-    results = json.loads((folder / "spa_eng" / "results.json").read_text())
-    print(f"spa_eng.toml from launch to exit: {cost}")
-    for direction, scores in results.items():
-        print(f"  {direction} BLEU {scores['bleu']:.1f}, chrF {scores['chrf']:.1f}, with beam 5")
+def memory(contest: Contest) -> Iterator[Row]:
+    ours, theirs = contest.uvmt("gru").cost.peak, contest.eole_gru().cost.peak
+    yield Row(f"Peak memory in training, {contest.name}", "GB", "Eole", [ours], [theirs], 1)
+    peaks = ([cost.peak for cost in side] for side in _commands(contest, None, ROUNDS.value))
+    yield Row(f"Peak memory in translation, {contest.name}", "GB", "Eole", *peaks, 1)
 
 
-def main(_: list[str]) -> None:
+def _cases(contest: Contest) -> list[Example]:
+    return examples(contest.data.test, [ES_EN])[ES_EN]
+
+
+def _sources(contest: Contest) -> list[str]:
+    return [case.source for case in _cases(contest)]
+
+
+def _bleu(contest: Contest, outputs: list[str]) -> float:
+    return score(outputs, _cases(contest), "en")["bleu"]
+
+
+def _timings(
+    contest: Contest, ours: Trained, theirs: Trained, *request: object
+) -> list[list[Timing]]:
+    with contest.translator(ours) as one, contest.translator(theirs) as other:
+        return alternate(3 * ROUNDS.value, partial(one, *request), partial(other, *request))
+
+
+def _notes(contest: Contest, ours: Timing, theirs: Timing) -> dict[str, str]:
+    encode, both = contest.data.vocabularies["en"].encode, (ours.outputs, theirs.outputs)
+    return {
+        "BLEU": " against ".join(f"{_bleu(contest, outputs):.1f}" for outputs in both),
+        "tokens": " against ".join(f"{sum(map(len, encode(o))) + len(o):,}" for o in both),
+        "its settings": theirs.settings,
+    }
+
+
+def _work(model: Trained, sources: list[str], outputs: list[str], beam: int) -> float:
+    """For a sentence, if every place in the beam were decoded for the length of the output."""
+    description, weights = load_model(model.path)
+    read, written = (
+        sum(len(ids) + 1 for ids in description.vocabularies[code].encode(texts))
+        for code, texts in zip(ES_EN, (sources, outputs), strict=True)
+    )
+    source, target = operations(weights, "en")
+    return (read * source + beam * written * target) / len(sources)
+
+
+def _commands(contest: Contest, lines: int | None, rounds: int) -> list[list[Cost]]:
+    """Each toolkit's command with its reference GRU and beam 5, after a first use."""
+    sources, folder = _sources(contest)[:lines], contest.folder
+    pieces = SentencePieceProcessor(str(contest.pieces / "es.model")).encode(sources, out_type=str)
+    (folder / "text").write_text("".join(f"{line}\n" for line in sources), "utf-8")
+    (folder / "split").write_text("".join(" ".join(line) + "\n" for line in pieces), "utf-8")
+    ours = [*UVMT, "translate", f"--model={contest.uvmt('gru').path}", "--source=es", "--target=en"]
+    ours += [f"--input={folder / 'text'}", f"--output={folder / 'output'}"]
+    theirs = [contest.eole / "eole", "predict", "-model_path", contest.eole_gru().path]
+    theirs += ["-src", folder / "split", "-output", folder / "output", "-compute_dtype", "bf16"]
+    theirs += ["-batch_size", "64"]
+    sides = [partial(measure, each, folder / "command.log") for each in (ours, theirs)]
+    return [side[1:] for side in alternate(1 + rounds, *sides)]
+
+
+def rows(names: list[str]) -> Iterator[Row]:
+    parts = {p.__name__: p for p in (quality, training, translation, latency, command, memory)}
+    if unknown := set(names) - set(parts):
+        raise app.UsageError(f"There is no part {unknown.pop()}.")
     root = Path(FOLDER.value).absolute()
     eole = eole_peer.install(root / "eole-env")
-    folder = Path(tempfile.mkdtemp(prefix="run-", dir=root))
-    held_out = {
-        flag.name: (Corpus((str(Path(flag.value).absolute()),), ("en", "es")),)
-        for flag in (VALID, TEST)
-        if flag.value
-    }
-    config = dataclasses.replace(load_config(HERE / "reference.toml").data, **held_out)
-    data = prepare(locate_all(config))
-    compare_training(data, eole, folder)
-    compare_translation(data, eole, folder)
-    if QUALITY.value:
-        time_defaults(data, folder)
-    print(f"Logs and models are in {folder}", file=sys.stderr)
+    held_out = tuple(f"--{flag.name}={flag.value}" for flag in (VALID, TEST) if flag.value)
+    short = Contest("short", root / "short", eole, held_out)
+    verses = f"--data={LONG.value}", "--languages=en,es", "--config.data.max_length=128"
+    sizes = "--config.data.valid_size=200", "--config.data.test_size=500"
+    long = [Contest("long", root / "long", eole, (*verses, *sizes), 0.5)] if LONG.value else []
+    for part in map(parts.get, names or parts):
+        for contest in [short] if part in (quality, command) else [short, *long]:
+            contest.folder.mkdir(parents=True, exist_ok=True)
+            yield from part(contest)
+
+
+def main(argv: list[str]) -> None:
+    logging.set_verbosity(logging.WARNING)
+    report(rows(argv[1:]), JSON.value)
 
 
 if __name__ == "__main__":

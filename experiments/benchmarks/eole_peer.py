@@ -1,8 +1,7 @@
-"""Installing Eole, and training its reference GRU on the pairs that uvmt trains on."""
+"""Installing Eole, and training its reference models on the pairs that uvmt trains on."""
 
 import collections
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +12,29 @@ import sentencepiece
 from uvmt_jax.data.prepare import Prepared
 
 REQUIREMENTS = ["torch==2.13.0", "eole==0.6.4", "aiohttp"]
+MODELS = {
+    "gru": {
+        "architecture": "custom",  # "rnn" would make the encoder one-way
+        "hidden_size": 512,
+        "embeddings": {"word_vec_size": 256, "position_encoding_type": None},
+        "encoder": {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1},
+        "decoder": {
+            "decoder_type": "rnn",
+            "rnn_type": "GRU",
+            "layers": 1,
+            "global_attention": "general",
+        },
+        "input_feed": 0,
+    },
+    "transformer": {
+        "architecture": "transformer",
+        "layers": 3,
+        "hidden_size": 256,
+        "heads": 4,
+        "transformer_ff": 1024,
+        "embeddings": {"word_vec_size": 256, "position_encoding_type": "SinusoidalInterleaved"},
+    },
+}
 
 
 def install(folder: Path) -> Path:
@@ -24,9 +46,9 @@ def install(folder: Path) -> Path:
     return folder / "bin"
 
 
-def write_job(data: Prepared, folder: Path, steps: int) -> Path:
-    """Write the corpus, the vocabularies and a config with Eole's fastest CPU settings."""
-    folder.mkdir(parents=True)
+def write_corpus(data: Prepared, folder: Path) -> None:
+    """The training pairs as pieces, and Eole's own vocabularies."""
+    folder.mkdir(parents=True, exist_ok=True)
     (corpus,) = data.train
     rows = np.random.default_rng(0).permutation(corpus.rows)  # Eole shuffles only within a bucket
     for language, vocabulary in data.vocabularies.items():
@@ -45,27 +67,34 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
         listing = "".join(f"{piece}\t{counts[piece] + 1}\n" for piece in pieces)
         (folder / f"train.{language}").write_text(text, "utf-8")
         (folder / f"vocab.{language}").write_text(listing, "utf-8")
+
+
+def write_job(kind: str, corpus: Path, folder: Path, steps: int, report: int = 50) -> Path:
+    """A config with Eole's fastest CPU settings."""
+    schedules = {
+        "gru": {
+            "learning_rate": 0.002,
+            "learning_rate_decay": 0.5,
+            "start_decay_steps": steps * 9 // 13,
+            "decay_steps": max(steps // 10, 1),
+        },
+        "transformer": {
+            "learning_rate": 0.002,
+            "decay_method": "cosine",
+            "warmup_steps": max(steps // 6, 1),
+            "param_init_method": "xavier_uniform",
+            "adam_beta2": 0.98,
+            "attention_dropout": [0.0],
+        },
+    }
+    files = {"path_src": str(corpus / "train.es"), "path_tgt": str(corpus / "train.en")}
     config = {
         "seed": 1,
-        "report_every": 50,
-        "src_vocab": str(folder / "vocab.es"),
-        "tgt_vocab": str(folder / "vocab.en"),
-        "data": {
-            "train": {"path_src": str(folder / "train.es"), "path_tgt": str(folder / "train.en")}
-        },
-        "model": {
-            "architecture": "custom",  # "rnn" would make the encoder one-way
-            "hidden_size": 512,
-            "embeddings": {"word_vec_size": 256, "position_encoding_type": None},
-            "encoder": {"encoder_type": "brnn", "rnn_type": "GRU", "layers": 1},
-            "decoder": {
-                "decoder_type": "rnn",
-                "rnn_type": "GRU",
-                "layers": 1,
-                "global_attention": "general",
-            },
-            "input_feed": 0,
-        },
+        "report_every": report,
+        "src_vocab": str(corpus / "vocab.es"),
+        "tgt_vocab": str(corpus / "vocab.en"),
+        "data": {"train": files},
+        "model": MODELS[kind],
         "training": {
             "model_path": str(folder / "model"),
             "compute_dtype": "bf16",
@@ -76,20 +105,13 @@ def write_job(data: Prepared, folder: Path, steps: int) -> Path:
             "bucket_size": 32768,
             "log_attention_entropy": False,
             "optim": "adam",
-            "learning_rate": 0.002,
-            "learning_rate_decay": 0.5,
-            "start_decay_steps": steps * 9 // 13,
-            "decay_steps": max(steps // 10, 1),
             "dropout": [0.2],
             "label_smoothing": 0.1,
             "train_steps": steps,
             "save_checkpoint_steps": steps,
+            **schedules[kind],
         },
     }
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.yaml").write_text(json.dumps(config, indent=2))  # JSON is YAML
     return folder / "config.yaml"
-
-
-def speeds(log: str) -> list[int]:
-    """Target tokens a second, for each report in a training log."""
-    return [int(speed) for speed in re.findall(r"/\s*(\d+) tok/s", log)]

@@ -1,62 +1,109 @@
-"""Time one toolkit's trained model from Spanish text to English text, and print JSON.
+"""Time one toolkit's trained model, from Spanish text to English text, whenever it is asked to.
 
-It runs in that toolkit's own environment: time_translation.py uvmt|eole FOLDER SOURCES.json
+It runs in that toolkit's environment: time_translation.py uvmt|eole|ctranslate2 MODEL PIECES.
+Each line of its input is a request in JSON, and each line of its output the answer.
 """
 
 import functools
 import json
+import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from sentencepiece import SentencePieceProcessor
 
 Translate = Callable[[list[str]], list[str]]
-EOLE_BATCHES = (64, 256, 512)  # the fastest counts
+Setups = dict[str, Translate]  # the settings to choose from
 
 
-def uvmt_setups(folder: Path, beam: int) -> list[Translate]:
+def uvmt(model: Path, _: Path, beam: int, alone: bool) -> Setups:
     import uvmt_jax
 
     uvmt_jax.tune_process()
-    translator = uvmt_jax.Translator.load(folder)
-    translate = functools.partial(translator.translate, source="es", target="en", beam=beam)
-    return [translate] * len(EOLE_BATCHES)  # as many tries as Eole has
+    translate = uvmt_jax.Translator.load(model).translate
+    return {"defaults": functools.partial(translate, source="es", target="en", beam=beam)}
 
 
-def eole_setups(folder: Path, beam: int) -> list[Translate]:
+def eole(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
     from eole.config.run import PredictConfig
     from eole.inference_engine import InferenceEnginePY
-    from sentencepiece import SentencePieceProcessor
 
-    spanish, english = (SentencePieceProcessor(str(folder / f"{c}.model")) for c in ("es", "en"))
+    def translate(engine: Any, sources: list[list[str]]) -> list[list[str]]:
+        order = sorted(range(len(sources)), key=lambda i: len(sources[i]))  # its batches pad less
+        _, _, outputs = engine.infer_list([" ".join(sources[i]) for i in order])
+        return [best.split() for _, (best, *_) in sorted(zip(order, outputs, strict=True))]
 
-    def translate(engine: InferenceEnginePY, sentences: list[str]) -> list[str]:
-        pieces = spanish.encode(sentences, out_type=str)
-        order = sorted(range(len(pieces)), key=lambda i: len(pieces[i]))  # its batches pad less
-        _, _, outputs = engine.infer_list([" ".join(pieces[i]) for i in order])
-        return [
-            english.decode(best.split())
-            for _, (best, *_) in sorted(zip(order, outputs, strict=True))
-        ]
-
-    common = {"model_path": str(folder / "model"), "src": "unused", "compute_dtype": "bf16"}
-    configs = [PredictConfig(**common, beam_size=beam, batch_size=size) for size in EOLE_BATCHES]
-    return [functools.partial(translate, InferenceEnginePY(config)) for config in configs]
+    common = {"model_path": str(model), "src": "unused", "compute_dtype": "bf16", "beam_size": beam}
+    engines = {n: InferenceEnginePY(PredictConfig(**common, batch_size=n)) for n in (64, 256, 512)}
+    return {f"batch {n}": on_text(pieces, translate, engine) for n, engine in engines.items()}
 
 
-def fastest(setups: list[Translate], sentences: list[str]) -> dict[str, object]:
-    setups[0](sentences)  # warm up, and compile
-    runs = []
-    for translate in setups:
+def ctranslate2(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
+    from ctranslate2 import Translator
+
+    def translate(engine: Any, size: int, sources: list[list[str]]) -> list[list[str]]:
+        most = 2 * max(map(len, sources)) + 6  # as uvmt's limit, but for the longest
+        found = engine.translate_batch(
+            sources, beam_size=beam, max_batch_size=size, max_decoding_length=most
+        )
+        return [each.hypotheses[0] for each in found]
+
+    choices = [(1, 1, 0), (2, 1, 0), (1, 2, 0)] if alone else [(2, 1, n) for n in (32, 64, 128)]
+    return {
+        f"{workers} workers of {threads} threads, batch {size or 1}": on_text(
+            pieces,
+            translate,
+            Translator(
+                str(model), compute_type="int8", inter_threads=workers, intra_threads=threads
+            ),
+            size,
+        )
+        for workers, threads, size in choices
+    }
+
+
+def on_text(pieces: Path, translate: Callable[..., list[list[str]]], *settings: Any) -> Translate:
+    spanish, english = (SentencePieceProcessor(str(pieces / f"{c}.model")) for c in ("es", "en"))
+
+    def run(sentences: list[str]) -> list[str]:
+        if len(sentences) == 1:  # for a list, SentencePiece would start threads
+            sources = [spanish.encode(sentences[0], out_type=str)]
+        else:
+            sources = spanish.encode(sentences, out_type=str)
+        return [english.decode(output) for output in translate(*settings, sources)]
+
+    return run
+
+
+def timed(translate: Translate, sentences: list[str], alone: bool) -> tuple[float, list[str]]:
+    """The seconds for all the sentences, or the median for one `alone`."""
+    seconds, outputs = [], []
+    for batch in [[sentence] for sentence in sentences] if alone else [sentences]:
         started = time.perf_counter()
-        outputs = translate(sentences)
-        runs.append((time.perf_counter() - started, outputs))
-    seconds, outputs = min(runs)
-    return {"seconds": seconds, "outputs": outputs}
+        outputs += translate(batch)
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds), outputs
+
+
+def serve(toolkit: str, model: str, pieces: str) -> None:
+    """A first request also warms up, and finds the fastest settings."""
+    load = {"uvmt": uvmt, "eole": eole, "ctranslate2": ctranslate2}[toolkit]
+    best: dict[tuple[int, bool], tuple[str, Translate]] = {}
+    answers, sys.stdout = sys.stdout, sys.stderr
+    for line in sys.stdin:
+        sentences, beam, alone = json.loads(line)
+        if (beam, alone) not in best:
+            setups = load(Path(model), Path(pieces), beam, alone)
+            name = min(
+                setups, key=lambda s: min(timed(setups[s], sentences, alone)[0] for _ in range(2))
+            )
+            best[beam, alone] = name, setups[name]
+        name, translate = best[beam, alone]
+        print(json.dumps([name, *timed(translate, sentences, alone)]), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    toolkit, folder, sources = sys.argv[1:]
-    setups = {"uvmt": uvmt_setups, "eole": eole_setups}[toolkit]
-    sentences = json.loads(Path(sources).read_text())
-    print(json.dumps({beam: fastest(setups(Path(folder), beam), sentences) for beam in (1, 5)}))
+    serve(*sys.argv[1:])

@@ -131,6 +131,18 @@ def test_weights_and_temperature_set_a_corpus_share(two_corpora, weight, tempera
     assert np.mean(french) == pytest.approx(share, abs=0.05)
 
 
+def test_a_corpus_teaches_only_the_directions_that_it_names(two_corpora):
+    def taught(*names):
+        large, small = two_corpora.train
+        train = large, dataclasses.replace(small, directions=names)
+        batches = batches_of(prepare(dataclasses.replace(two_corpora, train=train, monolingual=())))
+        return {str(p.direction) for step in range(batches.per_epoch) for p in batches[step]}
+
+    assert taught("fr-EN") == {"en-es", "es-en", "fr-en"}
+    with pytest.raises(UserError, match="does not have 'es-en'"):
+        taught("es-en")
+
+
 def test_missing_directions_and_monolingual_text_wait_for_the_model(two_corpora):
     data = prepare(two_corpora)
     batches = batches_of(data, ["all"], steps=200)

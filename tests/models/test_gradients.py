@@ -9,7 +9,7 @@ import pytest
 from tests.tiny import assert_close
 from uvmt_jax.models.gru import Restart, Weights, gru
 from uvmt_jax.models.head import Head, cross_entropy
-from uvmt_jax.models.products import linear
+from uvmt_jax.models.products import linear, match, mix
 
 TOLERANCES = [(jnp.float32, 2e-5), (jnp.bfloat16, 5e-2)]
 
@@ -38,7 +38,7 @@ def plain_gru(weights, x, restart, h, reverse):
         h = (1 - z) * jnp.tanh(x_n + r * h_n) + z * h
         return h, h
 
-    return jax.lax.scan(step, h, (x, *restart), reverse=reverse)[1]
+    return jax.lax.scan(step, h, (x, *restart[:2]), reverse=reverse)[1]
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)
@@ -77,3 +77,14 @@ def test_linear(dtype, tolerance):
     arguments = draw((4, 3, 6), (6, 5))
     fast = value_and_gradients(lambda x, kernel: linear(x, kernel, dtype), *arguments)
     assert_close(fast, value_and_gradients(jnp.matmul, *arguments), tolerance)
+
+
+def test_the_products_of_attention():
+    def fast(queries, keys, values):
+        return mix(jnp.tanh(match(queries, keys)), values)
+
+    def plain(queries, keys, values):
+        return jnp.tanh(queries @ keys.mT) @ values
+
+    arguments = draw((2, 3, 4, 6), (2, 3, 5, 6), (2, 3, 5, 6))
+    assert_close(*(value_and_gradients(f, *arguments) for f in (fast, plain)))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from tests.tiny import assert_close
 from uvmt_jax.search import slots
+from uvmt_jax.search.beam import Rules
 from uvmt_jax.search.extensions import best_extensions
 from uvmt_jax.tokens import END, PAD
 
@@ -29,12 +30,16 @@ def chains(seed, words=WORDS):
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def search(width, chain, limits, alpha, wanted=1, placeholders=0):
-    def step(chains, before, last):
-        return chains[jnp.arange(len(chains)), before.reshape(last.shape), last], last.ravel()
+def search(width, chain, limits, alpha, wanted=1, placeholders=0, margin=np.inf):
+    """In two slots, with rows for one full beam and one more hypothesis: so some must wait."""
+
+    def step(chains, before, last, seating):
+        return chains[seating.slot if seating else jnp.arange(len(chains)), before, last], last
 
     problem = slots.Problem(step, chain, jnp.array([END]), limits, limits * 0 + placeholders)
-    return slots.search(problem, width, min(2, len(limits)), LENGTH, alpha, wanted)
+    return slots.search(
+        problem, width, min(2, len(limits)), width + 1, LENGTH, Rules(alpha, margin, wanted)
+    )
 
 
 def score(chain, tokens, limit, alpha):
@@ -79,6 +84,25 @@ def test_the_best_result_depends_on_neither_the_batch_nor_the_number_wanted(seed
     assert together.tokens[4, 0].tolist() == alone.tokens[0, 0].tolist()
 
 
+@given(SEED, ALPHA, st.sampled_from([0.0, 0.7, 2.0]))
+def test_a_margin_equals_a_plain_beam_search_that_drops_those_behind(seed, alpha, margin):
+    chain = chains(seed)
+    found = jax.device_get(search(2, chain, LIMITS, alpha, 1, 0, margin))
+    for row, limit in enumerate(LIMITS[:-1]):
+        alive, stopped = [[]], []
+        while alive:
+            total = functools.partial(score, chain[row], limit=limit, alpha=0)
+            grown = sorted(([*p, t] for p in alive for t in (END, *WORDS)), key=total)[::-1][:4]
+            stopped += [path for path in grown if path[-1] == END or len(path) == limit]
+            alive = [path for path in grown if path not in stopped][:2]
+            alive = [path for path in alive if total(path) >= total(alive[0]) - margin]
+        best = max(
+            (p for p in stopped if p != [END]),
+            key=lambda p: (p[-1] == END, score(chain[row], p, limit, alpha)),
+        )
+        assert unpadded(found.tokens[row, 0]) == best
+
+
 def test_a_beam_that_never_ends_gives_its_best_unfinished_path():
     chain = chains(0)
     chain[..., END] = -np.inf
@@ -101,6 +125,9 @@ def test_looking_inside_the_best_blocks_finds_the_best_tokens(count):
     logits, so_far = random.normal(0, 2, (5, 7, 640)), random.normal(size=(7, 5))
     totals = np.asarray(jax.nn.log_softmax(logits)).swapaxes(0, 1) + so_far[..., None]
     best = np.argsort(-totals.reshape(7, -1))[:, :count]
-    values, parent, token = jax.jit(best_extensions, static_argnums=2)(logits, so_far, count)
+    rows = np.arange(35).reshape(5, 7).T
+    values, parent, token = jax.jit(best_extensions, static_argnums=3)(
+        logits.reshape(35, -1), so_far, rows, count
+    )
     assert (np.asarray(parent) * 640 + token == best).all()
     assert_close(values, np.take_along_axis(totals.reshape(7, -1), best, 1))

@@ -9,9 +9,11 @@ import pytest
 from tests.tiny import MODELS, assert_close, assert_identical, row_of, tiny_config
 from uvmt_jax import override
 from uvmt_jax.config import BUILTIN, Corpus
-from uvmt_jax.models.head import logits
+from uvmt_jax.models.bank import head_of
+from uvmt_jax.models.head import Head, logits
 from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import initial_weights, pad, variables
+from uvmt_jax.search.beam import Rules
 from uvmt_jax.tokens import PAD
 from uvmt_jax.training import devices
 from uvmt_jax.training.loop import training_steps
@@ -126,7 +128,8 @@ def test_training_and_search_lower_for_accelerators(platform):
     )
     weights = pad(initial_weights(model, SIZES, 0), 32)
     update = jax.jit(parallel_step(Program(model, "muon", 2)))
-    search = (model, weights, np.ones(32, bool), TOKENS["a"], np.int32([5, 5]), 1.0, 1, 3, 8)
+    head = Head(*head_of(weights.bank["b"]), 32)
+    search = (model, weights, head, TOKENS["a"], np.int32([5, 5]), Rules(1.0), None, 3, 8)
     for traced in (
         update.trace(*arguments(new_state(weights, "muon"))),
         decoding.search.trace(*search),

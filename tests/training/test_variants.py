@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 
 from tests.tiny import VARIANTS, row_of
+from uvmt_jax.models.bank import head_of
+from uvmt_jax.models.head import Head
 from uvmt_jax.models.universal import UniversalVector
 from uvmt_jax.models.weights import blank_weights
+from uvmt_jax.search.beam import Rules
 from uvmt_jax.training import devices
 from uvmt_jax.training.objective import Settings, Task
 from uvmt_jax.training.state import new_state, params_of, place_state
@@ -35,5 +38,6 @@ def test_it_learns_three_pairs_by_heart(name):
     for _ in range(150):
         state, _ = step(state, inputs, Settings(0.02, 0.0, 1.0, 0.0, 0.0, SIZES))
     weights, limits = devices.to_host(params_of(state)), np.int32([4, 4, 4])
-    found = decoding.search(model, weights, np.ones(32, bool), SOURCE, limits, 1.0, 1, 2, 4)
+    head = Head(*head_of(weights.bank["b"]), 32)
+    found = decoding.search(model, weights, head, SOURCE, limits, Rules(1.0), None, 3, 4)
     assert found.tokens[:, 0].tolist() == TARGET.tolist()

@@ -11,10 +11,8 @@ from uvmt_jax.translation.translator import Translator
 def main(arguments: Arguments) -> None:
     given, output = arguments.flags, local_path(arguments.flags.output)
     if given.source and given.target and arguments.texts:
-        translator, text = (
-            Translator.load(given.model, store_programs=True),
-            " ".join(arguments.texts),
-        )
+        translator = Translator.load(given.model, store_programs=True)
+        text = " ".join(arguments.texts)
         plot_attention(*translator.align(text, given.source, given.target, given.beam), output)
     elif given.source or given.target or given.beam or arguments.texts:
         raise UserError("A heat map needs --source, --target and a TEXT.")

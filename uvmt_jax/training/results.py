@@ -15,6 +15,7 @@ from uvmt_jax.runs.model import load_model, open_model
 from uvmt_jax.storage.files import write_json
 from uvmt_jax.training import hosts
 from uvmt_jax.training.plan import Plan
+from uvmt_jax.translation.batching import FEWEST_SHAPES
 from uvmt_jax.translation.evaluation import Cases, Scores, examples
 from uvmt_jax.translation.translator import Translator
 
@@ -23,6 +24,8 @@ FEWEST = 100  # validation sentences of a direction
 
 class SharedTranslator(Translator):
     """Each host translates a share of the sentences, and all get every translation."""
+
+    _shapes = FEWEST_SHAPES  # a run translates too little to repay more compilations
 
     def translate(self, sentences: Iterable[str], *more: Any, **keys: Any) -> list[str]:
         lines, count = list(sentences), hosts.count()

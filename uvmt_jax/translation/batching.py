@@ -12,9 +12,18 @@ from numpy.typing import NDArray
 from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
-SHORTEST = 16
 TOKENS = 4096  # in a batch, padding included
 SHORT_ROWS = 512  # most sentences are short, and a large batch keeps the slots of its search full
+
+
+class Shapes(NamedTuple):
+    """Each is a compilation."""
+
+    shortest: int = 16
+    few_rows: tuple[int, ...] = (1, 16, 128)  # for fewer sentences than fill a batch
+
+
+FEWEST_SHAPES = Shapes(32, ())
 
 
 class Batch(NamedTuple):
@@ -22,17 +31,19 @@ class Batch(NamedTuple):
     tokens: NDArray[np.int32]  # [sentences, length], with rows of padding after the last index
 
 
-def batches(sources: Sequence[list[int]], devices: int = 1) -> list[Batch]:
+def batches(
+    sources: Sequence[list[int]], devices: int = 1, shapes: Shapes = Shapes()
+) -> list[Batch]:
     """Sentences of like length together, and the longest first."""
     order = sorted(range(len(sources)), key=lambda index: -len(sources[index]))
     result, start = [], 0
     while start < len(order):
-        length = SHORTEST
+        length = shapes.shortest
         while length <= len(sources[order[start]]):
             length *= 2
-        rows = max(TOKENS // length, 1) if length > SHORTEST else SHORT_ROWS
+        rows = max(TOKENS // length, 1) if length > Shapes().shortest else SHORT_ROWS
         rows = next(
-            (few for few in (1, 16, 128) if len(order) <= few * devices and few < rows), rows
+            (few for few in shapes.few_rows if len(order) <= few * devices and few < rows), rows
         )
         indices = order[start : start + rows]
         result.append(Batch(indices, padded([sources[i] for i in indices], (rows, length))))
@@ -54,13 +65,15 @@ def output_limit(source_length: Any, ratio: float) -> Any:
     return np.where(source_length > 0, 2 * ratio * source_length + 6, 0).astype(np.int32)
 
 
-def run_batches(run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]]) -> list[T]:
+def run_batches(
+    run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]], shapes: Shapes = Shapes()
+) -> list[T]:
     """The result of each source, in order.
 
     Several batches run at a time on each device: one's small operations fill the other's gaps.
     """
     devices = jax.local_devices()
-    work = batches(sources, len(devices))
+    work = batches(sources, len(devices), shapes)
     results: list[Any] = [None] * len(sources)
     with ThreadPoolExecutor(3 * len(devices)) as pool:
         outputs = (pool.map if len(work) > 1 else map)(run, work, itertools.cycle(devices))

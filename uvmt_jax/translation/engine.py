@@ -57,7 +57,9 @@ class Engine:
         weights: Parts[Params],
         precision: Precision | None = None,
         store_programs: bool = False,
+        shapes: batching.Shapes = batching.Shapes(),
     ) -> None:
+        self._shapes = shapes
         self._description, self._placed = description, Placed(description, weights, precision)
         self._call: Any = stored.call if store_programs else operator.call
 
@@ -173,7 +175,7 @@ class Engine:
             rows = zip(batch.indices, *(x.tolist() for x in kept), strict=True)
             return [_possible(sources[index], *row) for index, *row in rows]
 
-        return batching.run_batches(run, sources)
+        return batching.run_batches(run, sources, self._shapes)
 
 
 def _with_placeholders(found: Hypothesis, source: Ids) -> Ids:

@@ -26,6 +26,7 @@ from uvmt_jax.text.restoring import rejoin, restore
 from uvmt_jax.text.vocabulary import Vocabulary
 from uvmt_jax.tokens import END
 from uvmt_jax.translation.alignment import Link, Output, align_words
+from uvmt_jax.translation.batching import Shapes
 from uvmt_jax.translation.engine import NOTHING, Engine, Hypothesis
 
 Terms = Glossary | Mapping[str, str] | str | os.PathLike[str] | None
@@ -64,6 +65,8 @@ class Choice(NamedTuple):
 class Translator:
     """A trained model. It translates in its `directions` directly, and else through pivots."""
 
+    _shapes = Shapes()
+
     def __init__(
         self,
         description: Description,
@@ -74,7 +77,7 @@ class Translator:
         self.description = description
         self.directions = description.directions
         self.languages = tuple(description.vocabularies)
-        self._engine = Engine(description, weights, precision, store_programs)
+        self._engine = Engine(description, weights, precision, store_programs, self._shapes)
 
     @classmethod
     def load(
