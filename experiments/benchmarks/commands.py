@@ -29,6 +29,7 @@ from uvmt_jax.cli.settings import run_settings
 from uvmt_jax.data.cache import cache_folder
 from uvmt_jax.data.prepare import locate_all, prepare
 from uvmt_jax.data.readers import read_rows
+from uvmt_jax.data.sources import data_folder
 from uvmt_jax.languages import Direction
 from uvmt_jax.models.attention import SCORES
 from uvmt_jax.models.weights import blank_weights
@@ -155,7 +156,7 @@ def _config(command: list[str]) -> Config:
 def time_command(name: str, folder: Path) -> Iterator[str]:
     def clear() -> None:
         for path in (folder / "output", *cache_folder().glob("*")):
-            if path.name not in ("programs", "corpora"):
+            if path.name != "programs":
                 shutil.rmtree(path, ignore_errors=True)
 
     for scale in (1, 10):
@@ -195,7 +196,7 @@ def main(argv: list[str]) -> None:
     logging.set_verbosity(logging.WARNING)
     names = [name for name in vars(Jobs) if not name.startswith("_")]
     with tempfile.TemporaryDirectory() as place:
-        os.environ["UVMT_CACHE"] = f"{place}/cache"
+        os.environ |= {"UVMT_DATA": str(data_folder()), "UVMT_CACHE": f"{place}/cache"}
         tune_process()
         for name in argv[1:] or [*names, "variants"]:
             timed = time_variants if name == "variants" else functools.partial(time_command, name)

@@ -2,12 +2,15 @@
 
     python experiments/benchmarks/compare.py [--json=results.json] [PART ...]
 
-The parts are quality, training, translation, latency, command and memory. Trained models stay in
---folder, with what they cost, and are used again. Needs Linux and Python 3.11. Run nothing else.
+The parts are quality, training, translation, latency, command and memory. It needs Linux and
+Python 3.11. Run nothing else meanwhile.
 """
 
 import functools
 import json
+import math
+import statistics
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,9 +23,13 @@ from sentencepiece import SentencePieceProcessor
 from uvmt_jax.languages import Direction
 from uvmt_jax.models.weights import blank_weights
 from uvmt_jax.runs.model import Description, load_model
+from uvmt_jax.translation.decoding import ALIVE
 from uvmt_jax.translation.evaluation import Example, examples, score
 
 FOLDER = flags.DEFINE_string("folder", "runs/benchmark", "For Eole's environment and the models.")
+AGAIN = flags.DEFINE_string(
+    "again", None, "An earlier run's folder: use its models and their costs."
+)
 VALID = flags.DEFINE_string("valid", None, "English TAB Spanish. Default: held out by hash.")
 TEST = flags.DEFINE_string("test", None, "English TAB Spanish. Default: held out by hash.")
 LONG = flags.DEFINE_string("long", None, "Long sentences too: ENGLISH_FILE,SPANISH_FILE.")
@@ -31,6 +38,7 @@ JSON = flags.DEFINE_string("json", None, "A file for the results.")
 ES_EN = Direction("es", "en")
 NAMES = {"gru": "reference GRU", "transformer": "reference Transformer", "spa_eng": "spa_eng.toml"}
 PEERS = {"eole": "Eole", "ctranslate2": "CTranslate2"}
+GOAL_BLEU, GOAL_SECONDS = 50.1, 300  # of Eole, on two idle Zen 5 cores
 partial = functools.partial
 
 
@@ -38,9 +46,14 @@ def quality(contest: Contest) -> Iterator[Row]:
     runs = [(contest.uvmt("fast", n), contest.eole_gru(n)) for n in range(ROUNDS.value)]
     with contest.translator(runs[0][1]) as eole:
         theirs = _bleu(contest, eole(_sources(contest), 5, False).outputs)
-    ours = json.loads((runs[0][0].path / "results.json").read_text())["es-en"]["bleu"]
-    seconds = ([run.cost.seconds for run in side] for side in zip(*runs, strict=True))
-    notes = {"BLEU": f"{ours:.2f} against {theirs:.2f}"}
+    results = (json.loads((run.path / "results.json").read_text()) for run, _ in runs)
+    ours = min(result["es-en"]["bleu"] for result in results)
+    seconds = [[run.cost.seconds for run in side] for side in zip(*runs, strict=True)]
+    notes = {
+        "BLEU": f"{ours:.2f} against {theirs:.2f}",
+        f"reaches Eole's and {GOAL_BLEU}": ours >= max(theirs, GOAL_BLEU),
+        f"ratio against {GOAL_SECONDS} s": round(GOAL_SECONDS / statistics.median(seconds[0]), 2),
+    }
     yield Row("Launch to a trained model", "s", "Eole", *seconds, 2.5, notes)
 
 
@@ -108,24 +121,26 @@ def _timings(
         return alternate(3 * ROUNDS.value, partial(one, *request), partial(other, *request))
 
 
-def _notes(contest: Contest, ours: Timing, theirs: Timing) -> dict[str, str]:
+def _notes(contest: Contest, ours: Timing, theirs: Timing) -> dict[str, object]:
     encode, both = contest.data.vocabularies["en"].encode, (ours.outputs, theirs.outputs)
+    scores = [_bleu(contest, outputs) for outputs in both]
     return {
-        "BLEU": " against ".join(f"{_bleu(contest, outputs):.1f}" for outputs in both),
+        "BLEU": "{:.1f} against {:.1f}".format(*scores),
+        "the peer scores higher": scores[1] > scores[0],
         "tokens": " against ".join(f"{sum(map(len, encode(o))) + len(o):,}" for o in both),
         "its settings": theirs.settings,
     }
 
 
 def _work(model: Trained, sources: list[str], outputs: list[str], beam: int) -> float:
-    """For a sentence, if every place in the beam were decoded for the length of the output."""
+    """For a sentence, with the usual share of the beam alive for the length of the output."""
     description, weights = load_model(model.path)
     read, written = (
         sum(len(ids) + 1 for ids in description.vocabularies[code].encode(texts))
         for code, texts in zip(ES_EN, (sources, outputs), strict=True)
     )
     source, target = operations(weights, "en")
-    return (read * source + beam * written * target) / len(sources)
+    return (read * source + math.ceil(ALIVE * beam) * written * target) / len(sources)
 
 
 def _commands(contest: Contest, lines: int | None, rounds: int) -> list[list[Cost]]:
@@ -149,6 +164,7 @@ def rows(names: list[str]) -> Iterator[Row]:
         raise app.UsageError(f"There is no part {unknown.pop()}.")
     root = Path(FOLDER.value).absolute()
     eole = eole_peer.install(root / "eole-env")
+    root = Path(AGAIN.value or tempfile.mkdtemp(prefix="run-", dir=root)).absolute()
     held_out = tuple(f"--{flag.name}={flag.value}" for flag in (VALID, TEST) if flag.value)
     short = Contest("short", root / "short", eole, held_out)
     verses = f"--data={LONG.value}", "--languages=en,es", "--config.data.max_length=128"

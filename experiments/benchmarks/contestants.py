@@ -30,7 +30,7 @@ CONFIGS = {
     "spa_eng": HERE.parent / "spa_eng.toml",
     "fast": HERE.parent / "es_en_fast.toml",
 }
-WINDOW, WINDOWS = 20, 3  # steps in a report of speed, and reports; the first is not counted
+WINDOW, WINDOWS = 20, 4  # steps in a report of speed, and reports; the first is not counted
 
 
 class Trained(NamedTuple):
@@ -152,4 +152,4 @@ def _speed(command: Sequence[Any], pattern: str) -> float:
         process.kill()
     if len(speeds) < WINDOWS:
         raise SystemExit(f"This failed: {' '.join(map(str, command))}")
-    return statistics.harmonic_mean(speeds[1:])
+    return statistics.median(speeds[1:])

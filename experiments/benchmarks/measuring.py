@@ -15,6 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
+from uvmt_jax.data.sources import data_folder
+from uvmt_jax.models.bank import head_of
 from uvmt_jax.models.precision import product_dtype
 from uvmt_jax.models.products import product
 from uvmt_jax.models.weights import Params, Parts
@@ -39,6 +41,7 @@ class Cost(NamedTuple):
 def measure(command: Sequence[Any], log: Path, **environment: Any) -> Cost:
     """Run a command from launch to exit."""
     log.parent.mkdir(parents=True, exist_ok=True)
+    environment["UVMT_DATA"] = data_folder()  # which would follow a new cache
     cost, env = log.with_suffix(".cost"), os.environ | {k: str(v) for k, v in environment.items()}
     with log.open("wb") as output:
         launch = [sys.executable, "-c", LAUNCHER, cost, *command]
@@ -69,7 +72,7 @@ def operations(weights: Parts[Params], target: str) -> tuple[int, int]:
     for path, x in jax.tree.leaves_with_path([weights.core, entry]):
         if (name := jax.tree_util.keystr(path)).endswith("kernel']"):
             counts[not any(part in name for part in ("encoder", "w_a", "value_"))] += x.size
-    return 2 * counts[0], 2 * (counts[1] + entry.get("head_table", entry.get("table")).size)
+    return 2 * counts[0], 2 * (counts[1] + head_of(entry)[0].size)
 
 
 @dataclasses.dataclass

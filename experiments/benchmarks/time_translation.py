@@ -37,8 +37,14 @@ def eole(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
         return [best.split() for _, (best, *_) in sorted(zip(order, outputs, strict=True))]
 
     common = {"model_path": str(model), "src": "unused", "compute_dtype": "bf16", "beam_size": beam}
-    engines = {n: InferenceEnginePY(PredictConfig(**common, batch_size=n)) for n in (64, 256, 512)}
-    return {f"batch {n}": on_text(pieces, translate, engine) for n, engine in engines.items()}
+    decoders = {"beam search": {}} | ({"greedy search": {"top_k": 1}} if beam == 1 else {})
+    return {
+        f"{name}, batch {size}": on_text(
+            pieces, translate, InferenceEnginePY(PredictConfig(**common, **keys, batch_size=size))
+        )
+        for name, keys in decoders.items()
+        for size in (64, 256, 512)
+    }
 
 
 def ctranslate2(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:

@@ -32,6 +32,8 @@ class Model(nn.Module):
 def speed(width: int, vocabulary: int, sentences: int, length: int, steps: int) -> float:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # All in bfloat16: under autocast, cuDNN's GRU would run in float16.
+    # PyTorch lays out a GRU's weights for cuDNN only if their type is in this set.
+    torch.backends.cudnn.CUDNN_TENSOR_DTYPES.add(torch.bfloat16)
     model = Model(width, vocabulary).to(device, torch.bfloat16)
     optimizer = torch.optim.Adam(model.parameters(), 0.002, fused=True)
     source, target = torch.randint(vocabulary, (2, length, sentences), device=device)

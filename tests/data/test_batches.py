@@ -154,7 +154,7 @@ def test_missing_directions_and_monolingual_text_wait_for_the_model(two_corpora)
         ("fr", "fr-en", "en-fr"),
     }
     assert len(data.monolingual[0].rows) < 900  # held-out sentences leave it too
-    with pytest.raises(UserError, match="no corpus has es-fr, and no third"):
+    with pytest.raises(UserError, match="no corpus teaches es-fr, and no third"):
         batches_of(data, ["es-en", "es-fr"])
 
 

@@ -14,8 +14,12 @@ def choose_directions(
     data: DataConfig, names: Sequence[str], inherited: Collection[str] = ()
 ) -> tuple[Direction, ...]:
     """The named directions, or else all that a corpus teaches."""
+    taught = tuple(dict.fromkeys(itertools.chain.from_iterable(map(_taught_by, data.train))))
+    for corpus in (*data.valid, *data.test, *data.monolingual):
+        if corpus.directions:
+            raise UserError(f"{corpus.name}: only a corpus of data.train can have directions.")
     if not names:
-        return tuple(dict.fromkeys(itertools.chain.from_iterable(map(_taught_by, data.train))))
+        return taught
     return _named(names, [*data.languages, *inherited], "train.directions: no corpus has")
 
 
@@ -45,8 +49,8 @@ def streams_for(
     taught |= {direction for stream in made for direction in stream.directions}
     if missing := [str(direction) for direction in wanted if direction not in taught]:
         raise UserError(
-            f"train.directions: no corpus has {missing[0]}, and no third language is paired with "
-            "one of its two and translated into the other."
+            f"train.directions: no corpus teaches {missing[0]}, and no third language is paired "
+            "with one of its two and translated into the other."
         )
     if not real:
         raise UserError(

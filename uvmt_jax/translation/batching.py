@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
+SHORT = 16  # tokens
 TOKENS = 4096  # in a batch, padding included
 SHORT_ROWS = 512  # most sentences are short, and a large batch keeps the slots of its search full
 
@@ -19,7 +20,7 @@ SHORT_ROWS = 512  # most sentences are short, and a large batch keeps the slots 
 class Shapes(NamedTuple):
     """Each is a compilation."""
 
-    shortest: int = 16
+    shortest: int = SHORT
     few_rows: tuple[int, ...] = (1, 16, 128)  # for fewer sentences than fill a batch
 
 
@@ -41,7 +42,7 @@ def batches(
         length = shapes.shortest
         while length <= len(sources[order[start]]):
             length *= 2
-        rows = max(TOKENS // length, 1) if length > Shapes().shortest else SHORT_ROWS
+        rows = max(TOKENS // length, 1) if length > SHORT else SHORT_ROWS
         rows = next(
             (few for few in shapes.few_rows if len(order) <= few * devices and few < rows), rows
         )

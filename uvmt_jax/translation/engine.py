@@ -153,12 +153,10 @@ class Engine:
         widest = round(4 * max(ratio, 1 / ratio)) / 4  # so that directions share their programs
         ratio = min(ratio, widest)
         c = self._description.config.search
-        # Of several results, some may spell the same text.
-        rules = (
-            Rules(c.length_penalty, math.inf, 2 * beam)
-            if several
-            else Rules(c.length_penalty, c.margin or math.inf)
-        )
+        if several:  # more than are asked for, as some may spell the same text
+            rules = Rules(c.length_penalty, wanted=2 * beam)
+        else:  # whoever asks for a wider beam wants to look further
+            rules = Rules(c.length_penalty, c.margin * max(math.log(beam, 5), 1) or math.inf)
 
         def run(batch: batching.Batch, device: Any) -> list[list[Hypothesis]]:
             found = self._call(

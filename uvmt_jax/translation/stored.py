@@ -5,11 +5,11 @@ command that would be a third of the time.
 """
 
 import contextlib
-import functools
 import os
 import pickle
 import threading
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -25,41 +25,40 @@ from uvmt_jax.storage.files import replacing
 
 PACKAGE = Path(__file__).parent.parent
 SOURCES = ("tokens.py", "models/*.py", "search/*.py", "translation/*.py")
-_loading = threading.Lock()
+# Read on import, so that it is the code that runs.
+CODE = digest([path.read_text("utf-8") for name in SOURCES for path in sorted(PACKAGE.glob(name))])
+_locks: dict[str, threading.Lock] = {}
 _loaded: dict[str, Any] = {}
 
 
 def call(program: Any, model: Any, *arrays: Any, **static: Any) -> Any:
     """A jitted `program` of `decoding`, for a model whose code is all in this package."""
     (device,), types = jax.tree.leaves(arrays)[0].devices(), jax.tree.map(jax.typeof, arrays)
-    key = digest(
-        [_setting(), repr((program.__name__, model, static, types, device, device.device_kind))]
-    )
-    with _loading:
+    key = digest([CODE, repr((program.__name__, model, static, types, _setting(device)))])
+    with _locks.setdefault(key, threading.Lock()):
         if key not in _loaded:
             path = programs_folder() / f"{program.__name__}-{key}"
             try:
                 stored = pickle.loads(path.read_bytes())
                 _loaded[key] = deserialize_and_load(*stored, execution_devices=[device])
-            except (OSError, EOFError, pickle.UnpicklingError, jax.errors.JaxRuntimeError):
+            except Exception:  # missing or damaged, in whatever way
                 _loaded[key] = _compile(lambda *a: program(model, *a, **static), arrays, path)
     return _loaded[key](*arrays)
 
 
-def _compile(function: Any, arrays: tuple[Any, ...], path: Path) -> Any:
+def _compile(function: Callable[..., Any], arrays: tuple[Any, ...], path: Path) -> Any:
     # A program that came out of JAX's cache cannot be stored again. A new name is not in it.
     function.__name__ = f"uvmt_{uuid.uuid4().hex}"
     compiled = jax.jit(function).lower(*arrays).compile()
-    # Translation needs no folder that it can write to.
-    with contextlib.suppress(OSError), replacing(path, function.__name__) as file:
+    # The folder may be read-only, and not every backend can store a program.
+    with contextlib.suppress(Exception), replacing(path, function.__name__) as file:
         pickle.dump(serialize(compiled), file)
     return compiled
 
 
-@functools.cache
-def _setting() -> str:
-    """All that a program depends on but its arguments. Hosts may share a home, and not a CPU."""
-    code = [path.read_text("utf-8") for name in SOURCES for path in sorted(PACKAGE.glob(name))]
+def _setting(device: Any) -> list[Any]:
+    """What else a program depends on. Hosts may share a home folder, and not a CPU."""
     versions = [library.__version__ for library in (jax, jaxlib, flax)]
-    flags = {name: value for name, value in os.environ.items() if name.startswith(("JAX", "XLA"))}
-    return digest([code, versions, sorted(flags.items()), processor_features()])
+    flags = sorted(item for item in os.environ.items() if item[0].startswith(("JAX", "XLA")))
+    hardware = device, device.device_kind, device.client.platform_version, processor_features()
+    return [versions, flags, jax.config.values["jax_default_matmul_precision"], hardware]
