@@ -61,8 +61,8 @@ def search(
             beam, _ = beams.extend(s.beam, logits, Seating(slot[:, None], slot, 0 * slot), *given)
             return beam, jax.tree.map(lambda x: x[:, None], state)
         seating, seated = seat(s.beam.alive & (limits > 0)[:, None], rows)
-        living = jax.tree.map(lambda x: x[seating.slot, seating.place], (s.state, s.beam.last))
-        logits, state = problem.step(s.context, *living, seating)
+        state, last = jax.tree.map(lambda x: x[seating.slot, seating.place], (s.state, s.beam.last))
+        logits, state = problem.step(s.context, state, last, seating)
         beam, parents = beams.extend(s.beam, logits, seating, *given)
         state = jax.tree.map(lambda x: x[pick(seating.row, parents)], state)
         return _where(seated, (beam, state), (s.beam, s.state))  # type: ignore[no-any-return]
@@ -79,7 +79,8 @@ def search(
         if slots == len(problem.limits):  # none is waiting
             return Slots(sentence, s.context, state, beam, results)
         context = _refill(s.context, problem.contexts, sentence, done)
-        return Slots(sentence, context, *_where(done, (first_state, fresh), (state, beam)), results)
+        state, beam = _where(done, (first_state, fresh), (state, beam))
+        return Slots(sentence, context, state, beam, results)
 
     context = jax.tree.map(lambda x: x[:slots], problem.contexts)
     nothing = beams.start(len(problem.limits), width, length).results

@@ -39,8 +39,10 @@ def call(program: Any, model: Any, *arrays: Any, **static: Any) -> Any:
         if key not in _loaded:
             path = programs_folder() / f"{program.__name__}-{key}"
             try:
-                stored = pickle.loads(path.read_bytes())
-                _loaded[key] = deserialize_and_load(*stored, execution_devices=[device])
+                content, given, returned = pickle.loads(path.read_bytes())
+                _loaded[key] = deserialize_and_load(
+                    content, given, returned, execution_devices=[device]
+                )
             except Exception:  # missing or damaged, in whatever way
                 _loaded[key] = _compile(lambda *a: program(model, *a, **static), arrays, path)
     return _loaded[key](*arrays)
