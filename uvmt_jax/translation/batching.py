@@ -13,8 +13,6 @@ from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
 SHORT = 16  # tokens
-TOKENS = 4096  # in a batch, padding included
-SHORT_ROWS = 512  # most sentences are short, and a large batch keeps the slots of its search full
 
 
 class Shapes(NamedTuple):
@@ -22,9 +20,11 @@ class Shapes(NamedTuple):
 
     shortest: int = SHORT
     few_rows: tuple[int, ...] = (1, 16, 128)  # for fewer sentences than fill a batch
+    tokens: int = 4096  # in a batch, padding included
 
 
 FEWEST_SHAPES = Shapes(32, ())
+FORCING = Shapes(tokens=1024)  # it has the logits of all its positions at once
 
 
 class Batch(NamedTuple):
@@ -42,7 +42,8 @@ def batches(
         length = shapes.shortest
         while length <= len(sources[order[start]]):
             length *= 2
-        rows = max(TOKENS // length, 1) if length > SHORT else SHORT_ROWS
+        # Most sentences are short, and a large batch keeps the slots of its search full.
+        rows = max(shapes.tokens // length, 1) * (2 if length == SHORT else 1)
         rows = next(
             (few for few in shapes.few_rows if len(order) <= few * devices and few < rows), rows
         )

@@ -110,7 +110,7 @@ class Engine:
             ]
 
         longer = [max(pair, key=len) for pair in zip(sources, targets, strict=True)]
-        return batching.run_batches(run, longer)
+        return batching.run_batches(run, longer, batching.FORCING)
 
     def attention(
         self, sources: Sequence[Ids], found: Sequence[Hypothesis], route: Route

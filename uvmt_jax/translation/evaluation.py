@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,14 +56,13 @@ def evaluate(
     for direction, cases in found.items():
         sources = [case.source for case in cases]
         outputs = translator.translate(sources, *direction, beam=beam, pivot=pivot)
-        results[str(direction)] = scores = score(outputs, cases, direction.target)
+        bands = _by_length(cases, direction.source) if by_length else None
+        results[str(direction)] = scores = score(outputs, cases, direction.target, bands)
         scores["route"] = translator.route(*direction, pivot)
         hashes = sentence_hashes(s for case in cases for s in (case.source, case.references[0]))
         if translator.description.config.init:
             unseen = shares_sentence(hashes.reshape(-1, 2), translator.description.unseen)
             scores["not_held_out_from_parent"] = int((~unseen).sum())
-        if by_length:
-            scores["by_length"] = _score_by_length(outputs, cases, direction)
         if baseline:
             theirs = baseline.translate(sources, *direction, beam=beam, pivot=pivot)
             scores["baseline"] = compare(outputs, theirs, cases, direction.target)
@@ -88,37 +87,40 @@ def compare(
     return comparison
 
 
-def score(outputs: Sequence[str], cases: Sequence[Example], language: str) -> Scores:
-    """Cased corpus scores of detokenised text.
+def score(
+    outputs: Sequence[str],
+    cases: Sequence[Example],
+    language: str,
+    bands: Mapping[str, Sequence[int]] | None = None,
+) -> Scores:
+    """Cased corpus scores of detokenised text, and of the cases in each of the `bands`.
 
     >>> case = Example("Esta es mi vida.", ["It is my life.", "This is my life."])
     >>> round(score(["This is my life."], [case], "en")["bleu"])
     100
     """
-    streams, (bleu, chrf) = _streams(cases), _metrics(language).values()
-    return {
-        "bleu": bleu.corpus_score(outputs, streams).score,
-        "chrf": chrf.corpus_score(outputs, streams).score,
-        "sentences": len(outputs),
-        "bleu_signature": str(bleu.get_signature()),
-        "chrf_signature": str(chrf.get_signature()),
-    }
+    streams, metrics = _streams(cases), _metrics(language)
+    # The two halves of sacreBLEU's `corpus_score`, so that each sentence is compared only once.
+    counts = {name: m._extract_corpus_statistics(outputs, streams) for name, m in metrics.items()}
+
+    def of(chosen: Sequence[int]) -> Scores:
+        scores = {
+            name: metric._aggregate_and_compute([counts[name][i] for i in chosen]).score
+            for name, metric in metrics.items()
+        }
+        return {**scores, "sentences": len(chosen)}
+
+    scores = of(range(len(cases)))
+    scores |= {f"{name}_signature": str(metric.get_signature()) for name, metric in metrics.items()}
+    return scores | {"by_length": {name: of(bands[name]) for name in bands}} if bands else scores
 
 
-def _score_by_length(
-    outputs: Sequence[str], cases: Sequence[Example], direction: Direction
-) -> dict[str, Scores]:
-    unspaced = direction.source.split("-")[0] in UNSPACED
+def _by_length(cases: Sequence[Example], language: str) -> dict[str, list[int]]:
+    unspaced = language.split("-")[0] in UNSPACED
     lengths = [len(case.source if unspaced else case.source.split()) for case in cases]
     bands = [bisect.bisect_left(list(LENGTHS.values()), length) for length in lengths]
-    results = {}
-    for band, name in enumerate(LENGTHS):
-        if chosen := [i for i, found in enumerate(bands) if found == band]:
-            scores = score(
-                [outputs[i] for i in chosen], [cases[i] for i in chosen], direction.target
-            )
-            results[name] = {key: scores[key] for key in ("bleu", "chrf", "sentences")}
-    return results
+    found = {name: [i for i, b in enumerate(bands) if b == n] for n, name in enumerate(LENGTHS)}
+    return {name: chosen for name, chosen in found.items() if chosen}
 
 
 def _metrics(language: str) -> dict[str, Any]:
