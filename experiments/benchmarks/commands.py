@@ -170,7 +170,7 @@ def time_command(name: str, folder: Path) -> Iterator[str]:
             started = time.perf_counter()
             function()
         python = time.perf_counter() - started
-        yield f"{name}, {size}: {cost.seconds:.2f} s and {cost.peak:.2f} GB; Python {python:.2f} s"
+        yield f"{name} {size}: {cost.seconds:.2f} s and {cost.peak:.2f} GB; Python {python:.2f} s"
 
 
 def time_variants(folder: Path) -> Iterator[str]:
