@@ -15,13 +15,14 @@ from tests.tiny import (
     tiny_config,
     write_table,
 )
-from uvmt_jax import Translator, UserError, train
+from uvmt_jax import UserError, train
 from uvmt_jax.data import phrasebook
 from uvmt_jax.runs.checkpoints import Checkpoints
 from uvmt_jax.runs.metrics import read_metrics
 from uvmt_jax.runs.model import load_config_json, load_model
 from uvmt_jax.training import run as run_module
 from uvmt_jax.training.plan import open_plan
+from uvmt_jax.training.results import SharedTranslator
 
 
 def contents(folder):
@@ -53,7 +54,7 @@ def test_early_stopping_keeps_the_best_weights_across_a_resume(tmp_path, monkeyp
     take_steps(config, tmp_path, until=7)
     assert take_steps(config, tmp_path) == 6
     assert [r["step"] for r in read_metrics(tmp_path) if "bleu" in r] == [2, 4, 6, 8, 10]
-    best = Translator(*load_model(tmp_path)).nbest(["Veo la casa."], "es", "en", 1, 1)
+    best = SharedTranslator(*load_model(tmp_path)).nbest(["Veo la casa."], "es", "en", 1, 1)
     assert best == seen[1] != seen[-1]
 
 
