@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import eole_peer
+from eole_peer import BRIEF, FULLNESS
 from measuring import UVMT, Cost, measure
 
 from uvmt_jax.cli.flags import parse
@@ -81,9 +82,9 @@ class Contest:
         model = self.folder / "ctranslate2"
         note = self.folder / "transformer-steps.json"
         if not note.exists():
-            tokens = self.uvmt("spa_eng").cost.seconds * self.eole_speed("transformer")
-            note.write_text(json.dumps(round(tokens / 1950)))  # the real tokens in its batch
-        _, source, cost = self._eole("transformer", json.loads(note.read_text()))
+            tokens = self.uvmt("spa_eng").cost.seconds * self.eole_speed("transformer", **BRIEF)
+            note.write_text(json.dumps(round(tokens / (FULLNESS * BRIEF["batch_size"]))))
+        _, source, cost = self._eole("transformer", json.loads(note.read_text()), **BRIEF)
         if not (model / "model.bin").exists():
             convert = [self.eole / "ct2-eole-converter", "--model_path", source, "--force"]
             measure([*convert, "--output_dir", model], self.folder / "conversion.log")
@@ -95,8 +96,9 @@ class Contest:
             command = self._uvmt_command(kind, Path(place), 100_000)
             return _speed([*command, f"--config.train.log_every={WINDOW}"], r"([\d,]+) tokens/s")
 
-    def eole_speed(self, kind: str) -> float:
-        job = eole_peer.write_job(kind, self.pieces, self.folder / "speed", 100_000, WINDOW)
+    def eole_speed(self, kind: str, **changes: Any) -> float:
+        folder = self.folder / "speed"
+        job = eole_peer.write_job(kind, self.pieces, folder, 100_000, WINDOW, **changes)
         return _speed([self.eole / "eole", "train", "-config", job], r"/\s*(\d+) tok/s")
 
     @contextlib.contextmanager
@@ -123,10 +125,10 @@ class Contest:
         own = [f"--config={CONFIGS[kind]}", f"--workdir={workdir}", f"--config.train.steps={steps}"]
         return [*UVMT, *own, *self.flags]
 
-    def _eole(self, kind: str, steps: int, run: int = 0) -> Trained:
+    def _eole(self, kind: str, steps: int, run: int = 0, **changes: Any) -> Trained:
         place = self.folder / f"eole-{kind}-{run}"
         job = ["-config", place / "config.yaml"]
-        write = functools.partial(eole_peer.write_job, kind, self.pieces, place, steps)
+        write = functools.partial(eole_peer.write_job, kind, self.pieces, place, steps, **changes)
         return Trained(
             "eole", place / "model", _once([self.eole / "eole", "train", *job], place, write)
         )

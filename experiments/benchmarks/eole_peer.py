@@ -12,6 +12,9 @@ import sentencepiece
 from uvmt_jax.data.prepare import Prepared
 
 REQUIREMENTS = ["torch==2.13.0", "eole==0.6.4", "aiohttp"]
+# In five minutes, its Transformer learns little from the reference's large batches and dropout.
+BRIEF = {"batch_size": 900, "dropout": [0.0]}
+FULLNESS = 0.85  # the share of `batch_size` that is real target tokens
 MODELS = {
     "gru": {
         "architecture": "custom",  # "rnn" would make the encoder one-way
@@ -69,8 +72,10 @@ def write_corpus(data: Prepared, folder: Path) -> None:
         (folder / f"vocab.{language}").write_text(listing, "utf-8")
 
 
-def write_job(kind: str, corpus: Path, folder: Path, steps: int, report: int = 50) -> Path:
-    """A config with Eole's fastest CPU settings."""
+def write_job(
+    kind: str, corpus: Path, folder: Path, steps: int, report: int = 50, **changes: object
+) -> Path:
+    """A config with Eole's fastest CPU settings, but for `changes` to those of training."""
     schedules = {
         "gru": {
             "learning_rate": 0.002,
@@ -79,7 +84,7 @@ def write_job(kind: str, corpus: Path, folder: Path, steps: int, report: int = 5
             "decay_steps": max(steps // 10, 1),
         },
         "transformer": {
-            "learning_rate": 0.002,
+            "learning_rate": 0.001,
             "decay_method": "cosine",
             "warmup_steps": max(steps // 6, 1),
             "param_init_method": "xavier_uniform",
@@ -110,6 +115,7 @@ def write_job(kind: str, corpus: Path, folder: Path, steps: int, report: int = 5
             "train_steps": steps,
             "save_checkpoint_steps": steps,
             **schedules[kind],
+            **changes,
         },
     }
     folder.mkdir(parents=True, exist_ok=True)
