@@ -3,6 +3,7 @@
 python experiments/derive_corpora.py
 """
 
+import itertools
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,15 +11,20 @@ from pathlib import Path
 import numpy as np
 
 from uvmt_jax import load_config
+from uvmt_jax.config import Corpus
 from uvmt_jax.data.readers import Row, locate, read_rows
 from uvmt_jax.data.splits import sentence_hashes
 
 HERE = Path(__file__).parent
 VALID, TEST = 1000, 2000
+MANDARIN = Corpus(("cmn-eng.zip",), ("en", "zh"), ("http://www.manythings.org/anki/cmn-eng.zip",))
 
 
-def rows_of(experiment: str) -> list[Row]:
-    corpus = load_config(HERE / f"{experiment}.toml").data.train[0]
+def rows_of(experiment: str, index: int = 0) -> list[Row]:
+    return read(load_config(HERE / f"{experiment}.toml").data.train[index])
+
+
+def read(corpus: Corpus) -> list[Row]:
     return [row for _, row in read_rows(locate(corpus)) if all(row)]
 
 
@@ -47,12 +53,15 @@ def thirds() -> None:
         write(f"third.en-{language}.tsv", [("en", language), *pairs])
 
 
+def unseen(rows: list[Row], known: list[Row]) -> list[Row]:
+    """One pair of each family, unless a model of the `known` pairs has seen its English."""
+    firsts = [family[0] for family in families(rows)]
+    seen = np.isin(*(sentence_hashes(row[0] for row in each) for each in (firsts, known)))
+    return list(itertools.compress(firsts, ~seen))
+
+
 def french(spanish: list[Row]) -> None:
-    """Held-out pairs whose English the Spanish-English model cannot have seen."""
-    seen = set(sentence_hashes(english for english, _ in spanish).tolist())
-    firsts = [family[0] for family in families(rows_of("add_french"))]
-    hashes = sentence_hashes(english for english, _ in firsts).tolist()
-    new = [row for row, key in zip(firsts, hashes, strict=True) if key not in seen]
+    new = unseen(rows_of("add_french"), spanish)
     write("french.valid.tsv", [("en", "fr"), *new[:VALID]])
     write("french.test.tsv", [("en", "fr"), *new[VALID : VALID + TEST]])
 
@@ -70,9 +79,35 @@ def tenth(spanish: list[Row]) -> None:
         write(f"rest.{language}", zip(dict.fromkeys(half)))
 
 
+def four_ways(bundled: list[list[Row]]) -> None:
+    """English sentences that are in all three files, with a translation from each."""
+    spanish, french, german = bundled[0], dict(bundled[1]), dict(bundled[2])
+    firsts = (family[0] for family in families(spanish))
+    rows = [(en, es, french[en], german[en]) for en, es in firsts if en in french and en in german]
+    write("four.valid.tsv", [("en", "es", "fr", "de"), *rows[:300]])
+    write("four.test.tsv", [("en", "es", "fr", "de"), *rows[300:1300]])
+
+
+def small(bundled: list[list[Row]]) -> None:
+    """Little data, with held-out sentences that the bundled model has not seen."""
+    mandarin = read(MANDARIN)
+    held = unseen(mandarin, list(itertools.chain(*bundled)))[:1500]
+    rest = [row for family in families(mandarin) if family[0] not in held for row in family]
+    captions = [row[:2] for row in random.Random(0).sample(rows_of("multi30k"), 3500)]
+    for name, code, pairs, held_out in (
+        ("mandarin", "zh", rest[:8000], held),
+        ("captions", "de", captions[:2000], captions[2000:]),
+    ):
+        for part, rows in {"": pairs, ".valid": held_out[:500], ".test": held_out[500:]}.items():
+            write(f"{name}{part}.tsv", [("en", code), *rows])
+
+
 if __name__ == "__main__":
     (HERE / "derived").mkdir(exist_ok=True)
     thirds()
     pairs = rows_of("spa_eng")
     french(pairs)
     tenth(pairs)
+    three = [rows_of("builtin", index) for index in range(3)]
+    four_ways(three)
+    small(three)

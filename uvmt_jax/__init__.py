@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from uvmt_jax.config import Config
 from uvmt_jax.config_file import load_config, override
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import Stopped, UserError
 from uvmt_jax.process import tune_process
 
 if TYPE_CHECKING:
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
     from uvmt_jax.sweeps.space import load_sweep
     from uvmt_jax.text.glossary import Glossary
     from uvmt_jax.training.hosts import connect
-    from uvmt_jax.training.run import train
+    from uvmt_jax.training.run import open_run, train
     from uvmt_jax.translation.translator import Translation, Translator
 
 __all__ = [
     "Config",
     "Glossary",
+    "Stopped",
     "Translation",
     "Translator",
     "UserError",
@@ -32,6 +33,7 @@ __all__ = [
     "export",
     "load_config",
     "load_sweep",
+    "open_run",
     "override",
     "run_sweep",
     "train",
@@ -46,6 +48,7 @@ _LAZY = {
     "connect": "training.hosts",
     "export": "runs.export",
     "load_sweep": "sweeps.space",
+    "open_run": "training.run",
     "run_sweep": "sweeps.runner",
     "train": "training.run",
 }

@@ -4,12 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, NamedTuple
 
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.languages import canonical
 from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
-BUILTIN = "builtin:phrasebook"
+PHRASEBOOK, BUILTIN_MODEL = "builtin:phrasebook", "builtin"
 CORPORA = ("train", "valid", "test", "monolingual")  # the keys of `DataConfig` that list corpora
+SHAPE_KEYS = (
+    *("data.vocabulary", "model.width", "model.feed_forward"),
+    *("model.encoder_layers", "model.decoder_layers"),
+)
+AUTO_KEYS = (  # those that can be picked from the training data
+    *("init", *SHAPE_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
+    *("train.learning_rate", "train.weight_decay", "train.freeze"),
+)
 
 
 class Range(NamedTuple):
@@ -40,7 +48,7 @@ class Corpus:
     directions: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        given = self.languages or (("en", "es", "fr") if self.path == (BUILTIN,) else ())
+        given = self.languages or (("en", "es", "fr") if self.path == (PHRASEBOOK,) else ())
         object.__setattr__(self, "languages", tuple(map(canonical, given)))
         if self.languages and len(self.columns) not in (0, len(self.languages)):
             raise UserError(f"{self.name}: name one column for each of its languages.")
@@ -160,9 +168,16 @@ class Config:
     seed: Count = 0
     precision: Precision = "auto"
     init: str = ""
+    auto: tuple[str, ...] = ()
     data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     validation: ValidationConfig = ValidationConfig()
     checkpoint: CheckpointConfig = CheckpointConfig()
     search: SearchConfig = SearchConfig()
+
+    def __post_init__(self) -> None:
+        if self.auto == ("all",):
+            object.__setattr__(self, "auto", AUTO_KEYS)
+        for key in set(self.auto).difference(AUTO_KEYS):
+            raise UserError(f"auto cannot pick {key!r}. {nearest(key, AUTO_KEYS)}")

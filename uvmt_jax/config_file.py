@@ -5,9 +5,11 @@ import dataclasses
 import re
 import tomllib
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
+
+import tomli_w
 
 from uvmt_jax.config import Config, Corpus
 from uvmt_jax.errors import UserError, nearest
@@ -20,7 +22,7 @@ def load_config(path: str | Path) -> Config:
     with reading_toml(Path(path)) as values:
         if "sweep" in values:
             raise UserError("it has a [sweep] table, so run it with uvmt sweep.")
-        return anchored(from_dict(values), Path(path))
+        return from_toml(values, Path(path))
 
 
 @contextlib.contextmanager
@@ -32,6 +34,21 @@ def reading_toml(path: Path) -> Iterator[dict[str, Any]]:
         raise UserError(f"{path}: no such config file.") from None
     except (UserError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def from_toml(values: Mapping[str, Any], path: Path) -> Config:
+    return anchored(_given(from_dict(values), dict(flatten(values))), path)
+
+
+def to_toml(config: Config) -> str:
+    values = dataclasses.asdict(config)
+    for key in config.auto:
+        del _section(values, key)[key.rpartition(".")[2]]
+    return tomli_w.dumps(values)
+
+
+def _section(values: dict[str, Any], key: str) -> Any:
+    return values[key.partition(".")[0]] if "." in key else values
 
 
 def anchored(config: Config, path: Path) -> Config:
@@ -58,21 +75,35 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
     values = dataclasses.asdict(config)
     check_keys(changes)
     for key, value in changes.items():
-        *sections, name = key.split(".")
-        table = values[sections[0]] if sections else values
-        table[name] = _parse(value) if isinstance(value, str) else value
-    return from_dict(values)
+        parsed = _parse(value) if isinstance(value, str) else value
+        _section(values, key)[key.rpartition(".")[2]] = parsed
+    return _given(from_dict(values), changes)
+
+
+def _given(config: Config, keys: Container[str]) -> Config:
+    """What the user has set is not left to `auto`."""
+    return dataclasses.replace(config, auto=tuple(key for key in config.auto if key not in keys))
+
+
+def with_values(config: Config, values: Mapping[str, Any]) -> Config:
+    """Each key that is left to `auto` takes its value from these, and stays listed."""
+    filled = override(config, {key: values[key] for key in config.auto})
+    return dataclasses.replace(filled, auto=config.auto)
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Each setting under its dotted key."""
+    return dict(flatten(dataclasses.asdict(config)))
 
 
 def check_keys(keys: Iterable[str]) -> None:
-    known = dict(flatten(dataclasses.asdict(Config())))
+    known = settings_of(Config())
     for key in keys:
         if key not in known:
             raise _unknown(key)
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each setting under its dotted key."""
     for name, value in values.items():
         if isinstance(value, Mapping):
             yield from flatten(value, f"{prefix}{name}.")
@@ -93,8 +124,7 @@ def _parse(text: str) -> Any:
 
 def _unknown(key: str) -> UserError:
     """Suggest the nearest key, be the slip in the name or in the section."""
-    values = dataclasses.asdict(Config())
-    keys = [*values, *dict(flatten(values))]
+    keys = [*vars(Config()), *settings_of(Config())]
     name = key.rpartition(".")[2]
     moved = [known for known in keys if known.rpartition(".")[2] == name and known != key]
     hint = nearest(key, [known for known in keys if known != key])

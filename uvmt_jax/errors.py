@@ -20,6 +20,11 @@ class Stopped(BaseException):
         self.signal = signal
 
 
+def first_line(error: object) -> str:
+    """Of a library's message, which may run to pages."""
+    return str(error).partition("\n")[0][:300]
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A hint to end an error with.
 

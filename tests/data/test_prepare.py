@@ -116,4 +116,9 @@ def test_the_papers_corpus():
     assert not held_out_sentences(data) & {s for row in trained_on(corpus) for s in row}
     for row in corpus.rows[::500]:
         (text,) = corpus.text.columns["es"].texts([row])
-        assert data.vocabularies["es"].decode(corpus.tokens["es"][row].tolist()) == text
+        assert (
+            data.vocabularies["es"].decode(
+                corpus.tokens["es"].take(np.array([row])).values.tolist()
+            )
+            == text
+        )

@@ -5,6 +5,7 @@ import pytest
 
 from tests.tiny import assert_identical
 from uvmt_jax import Translator, UserError, export
+from uvmt_jax.data import phrasebook
 from uvmt_jax.runs.model import load_model
 from uvmt_jax.runs.plots import plot_attention
 from uvmt_jax.storage.files import replacing
@@ -17,6 +18,22 @@ def test_an_export_holds_the_model_and_nothing_else(trained, tmp_path):
     assert_identical(load_model(tmp_path / "model")[1], load_model(trained)[1])
     with pytest.raises(UserError, match="not empty"):
         export(trained, tmp_path / "model")
+
+
+def test_a_compact_export_is_small_and_translates_alike(trained, translator, tmp_path):
+    export(trained, tmp_path / "model", compact=True)
+    sizes = [(f / "weights.safetensors").stat().st_size for f in (trained, tmp_path / "model")]
+    assert sizes[1] < sizes[0] / 2.5
+    sources = [spanish for _, spanish in phrasebook.rows(["en", "es"])[::500]]
+    outputs = Translator.load(tmp_path / "model").translate(sources, "es", "en")
+    assert outputs == translator.translate(sources, "es", "en")
+
+
+def test_a_score_that_is_not_registered_is_named(run_copy):
+    path = run_copy / "config.json"
+    path.write_text(path.read_text().replace('"paper"', '"distance"'))
+    with pytest.raises(UserError, match=r"model\.attention cannot be 'distance'"):
+        Translator.load(run_copy).translate(["Veo la mesa."], "es", "en")
 
 
 def test_a_later_format_is_refused(run_copy):

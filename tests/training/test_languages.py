@@ -8,7 +8,7 @@ import sacrebleu
 
 from tests.tiny import assert_identical, corpus_of, take_steps, tiny_config, write_table
 from uvmt_jax import Translator, UserError, train
-from uvmt_jax.config import BUILTIN, Corpus
+from uvmt_jax.config import PHRASEBOOK, Corpus
 from uvmt_jax.data import phrasebook
 from uvmt_jax.main import run
 from uvmt_jax.objectives import Objective
@@ -26,7 +26,7 @@ def with_data(changes, **corpora):
 
 
 def adding_french(parent, folder, changes):
-    french = (Corpus((BUILTIN,), ("en", "fr")),)
+    french = (Corpus((PHRASEBOOK,), ("en", "fr")),)
     take_steps(
         with_data({"init": str(parent), "data.valid_size": 0, **changes}, train=french), folder
     )

@@ -8,7 +8,7 @@ import pytest
 
 from tests.tiny import MODELS, assert_close, assert_identical, row_of, tiny_config
 from uvmt_jax import override
-from uvmt_jax.config import BUILTIN, Corpus
+from uvmt_jax.config import PHRASEBOOK, Corpus
 from uvmt_jax.models.bank import head_of
 from uvmt_jax.models.head import Head, logits
 from uvmt_jax.models.universal import UniversalVector
@@ -93,7 +93,7 @@ def test_muon_keeps_singular_vectors_and_evens_out_their_values(shape):
 
 def test_one_program_serves_all_pairs_and_settings_and_spares_other_languages(tmp_path, caplog):
     config = tiny_config()
-    data = dataclasses.replace(config.data, train=(Corpus((BUILTIN,)),))
+    data = dataclasses.replace(config.data, train=(Corpus((PHRASEBOOK,)),))
     with open_plan(dataclasses.replace(config, data=data), tmp_path) as plan:
         first, sizes = plan.description, plan.description.sizes
     state = new_state(initial_weights(first.model(), sizes, 0), config.train.optimizer)

@@ -5,4 +5,4 @@ from uvmt_jax.runs.export import export
 
 
 def main(arguments: Arguments) -> None:
-    export(arguments.flags.model, arguments.flags.output)
+    export(arguments.flags.model, arguments.flags.output, bool(arguments.flags.compact))

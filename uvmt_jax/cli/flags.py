@@ -39,13 +39,13 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "columns": (MANY, "The column of each language, by heading or from 1. Once, or once a corpus."),
     "sheet": (MANY, "A workbook's sheet, by name or from 1. Once, or once a corpus."),
     "encoding": (TEXT, "The encoding of the files named here. Default: utf-8."),
-    "init": (TEXT, "A run or a model to start from, to fine-tune it or to add a language."),
+    "init": (TEXT, "A run, a model or builtin, to fine-tune it or add a language; or none."),
     "distributed": (SWITCH, "Train on all the hosts of a TPU slice or a Slurm job."),
     "coordinator": (TEXT, "Elsewhere: HOST:PORT of the first host, with --hosts and --host."),
     "hosts": (flags.DEFINE_integer, "The number of hosts."),
     "host": (flags.DEFINE_integer, "This host's number, from 0."),
     "profile": (SWITCH, "Capture a JAX profile of a few steps in the run's folder."),
-    "model": (TEXT, "A run folder or an exported model."),
+    "model": (TEXT, "A run folder, an exported model, or builtin: the default for translating."),
     "source": (TEXT, "The language to translate from."),
     "target": (TEXT, "The language to translate into."),
     "beam": (COUNT, "The beam's width; 1 is greedy. Default: the model's search.beam."),
@@ -55,6 +55,7 @@ FLAGS: dict[str, tuple[Callable[..., Any], str]] = {
     "glossary": (TEXT, "A table of terms, and the translation that each must get."),
     "format": (FORMAT, "text or json. Default: text."),
     "input": (TEXT, "A file to translate, line by line. Default: TEXT, or standard input."),
+    "compact": (SWITCH, "Round the weights to a byte each, for a quarter of the size."),
     "output": (TEXT, "Where to write the result."),
 }
 CORPUS = ("languages", "columns", "sheet", "encoding")
@@ -70,7 +71,7 @@ COMMANDS = {
     "translate": Command(
         "Translate each TEXT, or each line of a file or of standard input.",
         (*PAIR, "beam", "nbest", "pivot", "glossary", "format", "input", "output", "encoding"),
-        required=PAIR,
+        required=("source", "target"),
         takes_text=True,
     ),
     "evaluate": Command(
@@ -91,7 +92,7 @@ COMMANDS = {
     ),
     "export": Command(
         "Copy a run's best weights into a small folder.",
-        ("model", "output"),
+        ("model", "output", "compact"),
         required=("model", "output"),
     ),
 }

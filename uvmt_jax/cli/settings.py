@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uvmt_jax.cli.flags import CORPUS, Arguments
-from uvmt_jax.config import Config, Corpus
+from uvmt_jax.config import AUTO_KEYS, BUILTIN_MODEL, SHAPE_KEYS, Config, Corpus
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import data_folder
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.model import CONFIG, load_config_json
-from uvmt_jax.storage.places import is_bucket, place_of
+from uvmt_jax.runs.model import CONFIG, load_config_json, model_place
+from uvmt_jax.storage.places import Place, is_bucket, place_of
+
+NO_PARENT = "none"
 
 
 def run_settings(arguments: Arguments) -> tuple[Config, str]:
@@ -20,22 +22,28 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
     if given.config:
         config = load_config(given.config)
     elif not given.data and given.workdir and CONFIG in place_of(given.workdir).names():
-        config = _stored_config(given.workdir)
-    elif given.init:  # the parent's shape; and its data and training, unless there is new data
-        parent = _stored_config(given.init)
-        config = parent
+        config = _stored_config(place_of(given.workdir))
+    elif given.init and given.init != NO_PARENT:
+        # The parent's shape; and its data and training, unless there is new data.
+        parent = _stored_config(model_place(given.init))
+        config = dataclasses.replace(parent, auto=())
         if given.data:
-            config = Config(precision=parent.precision, model=parent.model, search=parent.search)
+            kept = {"precision": parent.precision, "model": parent.model, "search": parent.search}
+            auto = tuple(key for key in AUTO_KEYS if key not in SHAPE_KEYS)
+            config = Config(auto=auto, **kept)  # type: ignore[arg-type]
     else:
-        config = Config()
+        config = Config(auto=AUTO_KEYS)
     return apply_flags(config, arguments)
 
 
 def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
     given = arguments.flags
     config = override(config, arguments.overrides)
-    if init := given.init or config.init:
-        config = dataclasses.replace(config, init=str(place_of(init)))
+    if given.init:
+        config = override(config, {"init": ""})  # and so it is not picked
+    if (init := given.init or config.init) not in ("", NO_PARENT):
+        full = init if init == BUILTIN_MODEL else str(place_of(init))
+        config = dataclasses.replace(config, init=full)
     roles = {"train": given.data, "valid": given.valid, "test": given.test}
     refuse_unused(arguments, any([*roles.values(), given.monolingual]))
     usual = config.data.train[0].languages if config.data.train else ()
@@ -83,8 +91,8 @@ def _monolingual(name: str, arguments: Arguments) -> Corpus:
     )
 
 
-def _stored_config(name: str) -> Config:
-    with place_of(name).readable(CONFIG) as folder:
+def _stored_config(place: Place) -> Config:
+    with place.readable(CONFIG) as folder:
         return load_config_json(folder)
 
 

@@ -16,10 +16,9 @@ from uvmt_jax.cli.prepare import describe
 from uvmt_jax.cli.progress import show_progress
 from uvmt_jax.cli.settings import run_settings
 from uvmt_jax.config import Config
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import UserError, first_line
 from uvmt_jax.runs.metrics import Record
 from uvmt_jax.training import hosts
-from uvmt_jax.training.results import best_translator
 from uvmt_jax.training.run import Run, open_run
 from uvmt_jax.translation.evaluation import examples
 
@@ -42,14 +41,14 @@ def main(arguments: Arguments) -> None:
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             if hosts.count() == 1 or isinstance(error, UserError):
                 raise
-            cause = str(error).partition("\n")[0][:300]
+            cause = first_line(error)
             raise UserError(f"Host {hosts.index()} cannot go on with the others: {cause}") from None
 
 
 def _train(config: Config, workdir: str, profile: bool) -> None:
     with open_run(config, workdir) as run:
         steps, device = run.config.train.steps, jax.local_devices()[0].platform
-        _say(*describe(run.plan.data))
+        _say(*describe(run.plan))
         _say(
             f"Training {run.parameters:,} parameters for {steps:,} steps "
             f"({steps / run.plan.batches.per_epoch:.1f} epochs) in {workdir}, on "
@@ -75,7 +74,7 @@ def _profiled(run: Run) -> Iterator[list[Record]]:
 
 
 def _print_samples(run: Run) -> None:
-    translator = best_translator(run.plan)
+    translator = run.best
     held_out = list(examples(run.plan.data.test, translator.description.lengths).items())[:SAMPLES]
     for index, (direction, cases) in enumerate(held_out):
         source = cases[index * len(cases) // len(held_out)].source

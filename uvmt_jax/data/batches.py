@@ -18,7 +18,7 @@ from uvmt_jax.languages import Direction
 from uvmt_jax.tokens import END
 
 Ids = list[int]  # of a sentence, without its end token
-EPOCHS, MIN_STEPS, MAX_STEPS = 12, 500, 200_000  # the length of a run that does not give one
+MIN_STEPS, MAX_STEPS = 300, 200_000  # of a run that does not give its length
 
 
 class Pairs(NamedTuple):
@@ -66,6 +66,15 @@ class Unpaired(NamedTuple):
 Batch = tuple[Pairs, ...] | Unpaired
 
 
+def usual_epochs(tokens: int) -> float:
+    """Fewer passes over more data.
+
+    >>> [round(usual_epochs(tokens)) for tokens in (20_000, 1_000_000, 100_000_000)]
+    [40, 15, 5]
+    """
+    return float(15 * (tokens / 1e6) ** -0.25)
+
+
 class Batches:
     def __init__(
         self, data: Prepared, streams: Sequence[Stream], config: TrainConfig, seed: int
@@ -82,7 +91,8 @@ class Batches:
         self._made = mixed(made) if made else None
         self.per_epoch = self._real.per_epoch
         real_share = 1 - bool(made) * config.back_translation * (1 - config.back_translation_after)
-        usual = EPOCHS * self.per_epoch / max(real_share, 0.25)
+        epochs = usual_epochs(self.per_epoch * config.batch_tokens)
+        usual = epochs * self.per_epoch / max(real_share, 0.25)
         steps = config.steps or round(min(max(usual, MIN_STEPS), MAX_STEPS))
         self.config = dataclasses.replace(config, steps=steps)
 

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -74,8 +74,12 @@ def prepare(
     cache: Cache = Cache(),  # noqa: B008
     vocabularies: Mapping[str, Vocabulary] | None = None,
     inherited: Hashes | None = None,
+    learning: Collection[str] = (),
 ) -> Prepared:
-    """Prepare located corpora. An earlier model brings `vocabularies`, and hashes to hold out."""
+    """Prepare located corpora. An earlier model brings `vocabularies`, and hashes to hold out.
+
+    Of its languages, those that go on `learning` add the new words to their lists.
+    """
     texts = [store_text(cache, corpus) for corpus in (*config.train, *config.monolingual)]
     corpora = [(text, clean(text, config)) for text in texts]
     parallel = corpora[: len(config.train)]
@@ -92,9 +96,13 @@ def prepare(
         refuse_most(text, fates, config)
 
     chosen = dict(vocabularies or {})
-    new = [language for language in config.languages if language not in chosen]
+    new = [
+        language for language in config.languages if language not in chosen or language in learning
+    ]
     with ThreadPoolExecutor(2) as pool:
-        trained = pool.map(lambda code: _vocabulary(cache, config, code, corpora), new)
+        trained = pool.map(
+            lambda code: _vocabulary(cache, config, code, corpora, chosen.get(code)), new
+        )
         chosen.update(zip(new, trained, strict=True))
     train = [_tokenize(cache, text, fates, chosen, config) for text, fates in corpora]
     return Prepared(config, chosen, train[: len(parallel)], valid, test, train[len(parallel) :])
@@ -125,7 +133,11 @@ def _hold_out(corpora: list[tuple[Text, Fates]], size: int, taken: Hashes) -> li
 
 
 def _vocabulary(
-    cache: Cache, config: DataConfig, language: str, corpora: list[tuple[Text, Fates]]
+    cache: Cache,
+    config: DataConfig,
+    language: str,
+    corpora: list[tuple[Text, Fates]],
+    earlier: Vocabulary | None,
 ) -> Vocabulary:
     sides = [(text, rows_kept(fates)) for text, fates in corpora if language in text.columns]
     stride = 1 + sum(len(rows) for _, rows in sides) // VOCABULARY_SAMPLE
@@ -138,12 +150,16 @@ def _vocabulary(
             hashes = text.hashes[rows, text.corpus.languages.index(language)]
             distinct = rows[np.unique(hashes, return_index=True)[1]]
             sample += text.columns[language].texts(distinct[::stride])
-        vocabulary = Vocabulary.train(sample, config.vocabulary, config.subwords, language)
+        if earlier:
+            vocabulary = earlier.with_words(sample)
+        else:
+            vocabulary = Vocabulary.train(sample, config.vocabulary, config.subwords, language)
         (folder / "model").write_bytes(vocabulary.model)
         (folder / "words").write_bytes(vocabulary.words)
 
     used = [(identity(text.corpus), _digest(rows.data)) for text, rows in sides]
-    folder = cache.get("vocabulary", [used, language, config.vocabulary, config.subwords], build)
+    basis = [_identity(earlier)] if earlier else [config.vocabulary, config.subwords]
+    folder = cache.get("vocabulary", [used, language, *basis], build)
     return Vocabulary((folder / "model").read_bytes(), (folder / "words").read_bytes())
 
 
@@ -181,7 +197,7 @@ def _store_tokens(cache: Cache, text: Text, language: str, vocabulary: Vocabular
                 flat = np.fromiter(itertools.chain.from_iterable(sentences), np.int32)
                 writer.add(flat.tobytes(), map(len, sentences))
 
-    key = [identity(text.corpus), language, _digest(vocabulary.model + vocabulary.words)]
+    key = [identity(text.corpus), language, _identity(vocabulary)]
     return Ragged(cache.get("tokens", key, build) / "tokens", np.int32)
 
 
@@ -192,9 +208,13 @@ def _dictionary(
         columns = {code: column.texts(rows) for code, column in text.columns.items()}
         (folder / "words.json").write_text(json.dumps(build_dictionary(columns, vocabularies)))
 
-    used = [_digest(vocabularies[code].model + vocabularies[code].words) for code in text.columns]
+    used = [_identity(vocabularies[code]) for code in text.columns]
     folder = cache.get("dictionary", [identity(text.corpus), _digest(rows.data), used], build)
     return json.loads((folder / "words.json").read_text())  # type: ignore[no-any-return]
+
+
+def _identity(vocabulary: Vocabulary) -> str:
+    return _digest(vocabulary.model + vocabulary.words)
 
 
 def _digest(content: bytes | memoryview) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import regex
 
-from uvmt_jax.config import BUILTIN, Corpus
+from uvmt_jax.config import PHRASEBOOK, Corpus
 from uvmt_jax.data import phrasebook
 from uvmt_jax.data.sources import local_file, locate_files
 from uvmt_jax.errors import UserError
@@ -102,7 +102,7 @@ def is_complete(row: Row, languages: Sequence[str]) -> bool:
 
 
 def _open(corpus: Corpus) -> Table:
-    if corpus.path == (BUILTIN,):
+    if corpus.path == (PHRASEBOOK,):
         return Table(corpus.languages, enumerate(phrasebook.rows(corpus.languages), start=1))
     files = [file for path in corpus.path for file in files_in(local_file(path))]
     suffix = files[0].name.suffix.lower() if files else ""

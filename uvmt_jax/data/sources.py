@@ -10,7 +10,7 @@ from http.client import HTTPException
 from itertools import zip_longest
 from pathlib import Path
 
-from uvmt_jax.config import BUILTIN, Corpus
+from uvmt_jax.config import PHRASEBOOK, Corpus
 from uvmt_jax.data import phrasebook
 from uvmt_jax.data.cache import Cache, cache_folder, digest
 from uvmt_jax.errors import UserError
@@ -23,7 +23,7 @@ def data_folder() -> Path:
 
 def locate_files(corpus: Corpus) -> Corpus:
     """The same corpus with the full path and the checksum of each file."""
-    if corpus.path == (BUILTIN,):
+    if corpus.path == (PHRASEBOOK,):
         return dataclasses.replace(corpus, sha256=(digest(phrasebook.rows(corpus.languages)),))
     files = zip_longest(corpus.path, corpus.url, corpus.sha256, fillvalue="")
     paths, checksums = zip(*(_locate_file(*file) for file in files), strict=True)
@@ -47,7 +47,7 @@ def local_file(name: str) -> Path:
 
 def _locate_file(name: str, url: str, sha256: str) -> tuple[str, str]:
     if name.startswith("builtin:"):
-        raise UserError(f"Unknown corpus {name!r}. The embedded one is {BUILTIN}.")
+        raise UserError(f"Unknown corpus {name!r}. The embedded one is {PHRASEBOOK}.")
     if is_bucket(name):
         return name, _checksum(local_file(name), sha256, name)
     path = data_folder() / Path(name).expanduser()  # an absolute name replaces the folder

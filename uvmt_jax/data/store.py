@@ -73,9 +73,6 @@ class Ragged:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, index: int) -> NDArray[np.generic]:
-        return self.values[self.offsets[index] : self.offsets[index + 1]]
-
     @property
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)

@@ -9,8 +9,17 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int
 
 from uvmt_jax.config import ModelConfig
-from uvmt_jax.models.attention import DotScore, States, Visible, attention_layers, split_heads
+from uvmt_jax.errors import UserError, nearest
+from uvmt_jax.models.attention import (
+    SCORES,
+    DotScore,
+    States,
+    Visible,
+    attention_layers,
+    split_heads,
+)
 from uvmt_jax.models.bank import LanguageBank
+from uvmt_jax.models.cells import CELLS
 from uvmt_jax.models.decoder import Decoded, Decoder, Encoded
 from uvmt_jax.models.encoder import Encoder
 from uvmt_jax.models.head import Head
@@ -25,6 +34,13 @@ CORES: dict[str, tuple[Any, Any]] = {
     "recurrent": (Encoder, Decoder),
     "transformer": (TransformerEncoder, TransformerDecoder),
 }
+
+
+def check_names(config: ModelConfig) -> None:
+    """The tables may hold a user's own entries, so a config alone cannot check these."""
+    for key, known in {"core": [*CORES], "cell": [*CELLS], "attention": [*SCORES]}.items():
+        if (name := getattr(config, key)) not in known:
+            raise UserError(f"model.{key} cannot be {name!r}. {nearest(name, known)}")
 
 
 class UniversalVector(nn.Module):

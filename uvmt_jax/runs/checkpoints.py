@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import UserError, first_line
 
 Tree = TypeVar("Tree")
 logger = logging.getLogger(__name__)
@@ -97,4 +97,4 @@ def _by_name(tree: Any) -> dict[str, np.ndarray]:
 
 
 def _gist(error: Exception) -> str:
-    return str(error).partition("\n")[0].partition(" [")[0][:300]
+    return first_line(error).partition(" [")[0]

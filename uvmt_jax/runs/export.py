@@ -11,8 +11,11 @@ from uvmt_jax.storage.files import PARTIAL
 from uvmt_jax.storage.places import local_path
 
 
-def export(model: str | Path, output: str | Path) -> None:
-    """Copy the best weights and the vocabularies, and no sentence, folder name or URL."""
+def export(model: str | Path, output: str | Path, compact: bool = False) -> None:
+    """Copy the best weights and the vocabularies, and no sentence, folder name or URL.
+
+    `compact` stores the matrices in a byte a weight.
+    """
     description, weights = open_model(model)
     folder = local_path(output).resolve()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
@@ -26,7 +29,7 @@ def export(model: str | Path, output: str | Path) -> None:
     partial = folder.with_name(folder.name + PARTIAL)
     shutil.rmtree(partial, ignore_errors=True)
     save_description(partial, dataclasses.replace(description, config=config), "model")
-    save_weights(partial, weights)
+    save_weights(partial, weights, compact)
     if folder.exists():
         folder.rmdir()
     partial.rename(folder)

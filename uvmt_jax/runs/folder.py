@@ -1,12 +1,11 @@
 """The run folder: what it holds, who may write to it, and with which settings."""
 
 import contextlib
-import dataclasses
 import json
 from pathlib import Path
 
 from uvmt_jax.config import CORPORA, Config
-from uvmt_jax.config_file import flatten
+from uvmt_jax.config_file import settings_of
 from uvmt_jax.data.cleaning import dropped_rows
 from uvmt_jax.data.prepare import Prepared
 from uvmt_jax.data.splits import HeldOut
@@ -15,8 +14,8 @@ from uvmt_jax.errors import UserError
 from uvmt_jax.runs.events import EVENTS
 from uvmt_jax.runs.metrics import METRICS
 from uvmt_jax.runs.model import CONFIG, DESCRIPTION, WEIGHTS, read_header
-from uvmt_jax.storage.files import read_json, replacing, write_json
-from uvmt_jax.storage.places import LOCK, Place, Workspace
+from uvmt_jax.storage.files import LOCK, Workspace, read_json, replacing, write_json
+from uvmt_jax.storage.places import Place
 
 CHECKPOINTS, SPLITS, RESULTS, PREPARED = "checkpoints", "splits.json", "results.json", "prepared"
 DROPPED = "dropped.jsonl"
@@ -28,6 +27,7 @@ ENTRIES = (
     *(CURVES, HEAT_MAP, PROFILE, RESULTS),
 )
 MAY_CHANGE = (
+    "auto",
     "model.rematerialize",
     "train.steps",
     "train.accumulation",
@@ -60,7 +60,7 @@ def has_trained(folder: Path) -> bool:
 
 def fixed_settings(config: Config) -> dict[str, object]:
     """The settings that a run cannot change, with each located corpus known by its content."""
-    settings = {k: v for k, v in flatten(dataclasses.asdict(config)) if k not in MAY_CHANGE}
+    settings = {k: v for k, v in settings_of(config).items() if k not in MAY_CHANGE}
     corpora = {key: getattr(config.data, key.removeprefix("data.")) for key in CORPUS_KEYS}
     return settings | {
         key: [[*identity(c), c.weight, c.directions] for c in corpora[key]] for key in corpora

@@ -14,17 +14,18 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
-from uvmt_jax.config import Config, Precision
+from uvmt_jax.config import BUILTIN_MODEL, Config, Precision
 from uvmt_jax.config_file import from_dict
 from uvmt_jax.data.splits import Hashes
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, canonical
 from uvmt_jax.models.precision import product_dtype
-from uvmt_jax.models.universal import UniversalVector
+from uvmt_jax.models.universal import UniversalVector, check_names
 from uvmt_jax.models.weights import Params, Parts
+from uvmt_jax.runs.compact import restored, rounded
 from uvmt_jax.search.extensions import BLOCK
 from uvmt_jax.storage.files import read_json, replacing, write_json, write_whole
-from uvmt_jax.storage.places import place_of
+from uvmt_jax.storage.places import Place, place_of
 from uvmt_jax.text.vocabulary import Vocabulary
 
 T = TypeVar("T")
@@ -72,6 +73,7 @@ class Description:
         self, precision: Precision | None = None, languages: Iterable[str] = ()
     ) -> UniversalVector:
         """With tables that hold the vocabularies of these `languages`, or else of all."""
+        check_names(self.config.model)
         size = max(len(self.vocabularies[code]) for code in languages or self.vocabularies)
         rows = -(-size // BLOCK) * BLOCK
         dtype = product_dtype(precision or self.config.precision)
@@ -137,30 +139,36 @@ def load_description(folder: Path) -> Description:
     return Description(config, vocabularies, lengths, **hashes, frozen=frozen, adapted=adapted)
 
 
-def save_weights(folder: Path, weights: Parts[Params]) -> None:
+def save_weights(folder: Path, weights: Parts[Params], compact: bool = False) -> None:
     flat = traverse_util.flatten_dict(weights._asdict(), sep="/")
-    write_whole(folder / WEIGHTS, safetensors.numpy.save(flat))
+    write_whole(folder / WEIGHTS, safetensors.numpy.save(rounded(flat) if compact else flat))
 
 
 def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
     read_header(folder)
     if not (folder / WEIGHTS).exists():
         raise UserError(f"{folder} has no weights yet: training has not reached a checkpoint.")
-    flat = _parse(folder / WEIGHTS, safetensors.numpy.load)
+    flat = restored(_parse(folder / WEIGHTS, safetensors.numpy.load))
     return load_description(folder), Parts(**traverse_util.unflatten_dict(flat, sep="/"))
 
 
+def model_place(name: str | Path) -> Place:
+    """The text "builtin" names the bundled model, and "./builtin" a folder."""
+    return place_of(Path(__file__).parents[1] / "builtin" if name == BUILTIN_MODEL else name)
+
+
 def open_model(name: str | Path) -> tuple[Description, Parts[Params]]:
-    with place_of(name).readable(*DESCRIPTION, WEIGHTS) as folder:
+    with model_place(name).readable(*DESCRIPTION, WEIGHTS) as folder:
         return load_model(folder)
 
 
 def open_description(name: str | Path) -> Description:
-    with place_of(name).readable(*DESCRIPTION) as folder:
+    with model_place(name).readable(*DESCRIPTION) as folder:
         return load_description(folder)
 
 
-def model_files(folder: Path) -> list[Path]:
+def model_files(name: str) -> list[Path]:
+    folder = Path(str(model_place(name)))
     return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
 
 

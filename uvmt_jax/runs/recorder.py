@@ -12,7 +12,7 @@ from uvmt_jax.runs.events import Events
 from uvmt_jax.runs.folder import CHECKPOINTS, RESULTS
 from uvmt_jax.runs.metrics import Record, append_metrics, read_metrics, roll_back_metrics
 from uvmt_jax.runs.model import WEIGHTS, Description, save_description, save_weights
-from uvmt_jax.storage.places import Workspace
+from uvmt_jax.storage.files import Workspace
 
 Tree = TypeVar("Tree")
 

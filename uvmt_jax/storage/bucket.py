@@ -11,10 +11,10 @@ from google.api_core.exceptions import GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import storage
 
-from uvmt_jax.errors import UserError
+from uvmt_jax.errors import UserError, first_line
+from uvmt_jax.storage.files import LOCK, Workspace
 from uvmt_jax.storage.lease import Lease
 from uvmt_jax.storage.mirror import Mirror
-from uvmt_jax.storage.places import LOCK, Workspace
 
 
 @functools.cache
@@ -96,4 +96,4 @@ class InBucket:
         try:
             yield _client().bucket(self._bucket_name)
         except (GoogleAPIError, GoogleAuthError) as error:
-            raise UserError(f"{self}: {str(error).splitlines()[0]}") from error
+            raise UserError(f"{self}: {first_line(error)}") from error

@@ -3,13 +3,18 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from uvmt_jax.errors import UserError
 
-PARTIAL = ".uvmt-partial"
+PARTIAL, LOCK = ".uvmt-partial", ".lock"
+
+
+class Workspace(NamedTuple):
+    path: Path
+    publish: Callable[[], None]  # makes what is in `path` last
 
 
 @contextlib.contextmanager

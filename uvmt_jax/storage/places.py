@@ -10,19 +10,12 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 import filelock
 
 from uvmt_jax.errors import InUse, UserError
-from uvmt_jax.storage.files import PARTIAL, replacing
-
-LOCK = ".lock"
-
-
-class Workspace(NamedTuple):
-    path: Path
-    publish: Callable[[], None]  # makes what is in `path` last
+from uvmt_jax.storage.files import LOCK, PARTIAL, Workspace, replacing
 
 
 class Place(Protocol):

@@ -1,14 +1,13 @@
 """A sweep's results: the ranked table, its plot and the best config."""
 
 import csv
-import dataclasses
 import statistics
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import tomli_w
-
+from uvmt_jax.config_file import to_toml
+from uvmt_jax.errors import first_line
 from uvmt_jax.runs.plots import plot_sweep
 from uvmt_jax.sweeps.folder import SweepFolder
 from uvmt_jax.sweeps.space import Settings, Sweep
@@ -56,7 +55,7 @@ def table(rows: Sequence[Row], metric: str) -> list[dict[str, Any]]:
             **row.settings,
             "status": row.status,
             "trials": " ".join(f"trials/{trial.name}" for trial in row.trials),
-            "error": next((r.error.partition("\n")[0] for r in row.reports if r.error), None),
+            "error": next((first_line(r.error) for r in row.reports if r.error), None),
         }
         for number, row in enumerate(rows, start=1)
     ]
@@ -70,8 +69,8 @@ def write_ranking(folder: SweepFolder, rows: Sequence[Row], sweep: Sweep) -> Non
     curves = [[[(p["done"], p[metric]) for p in r.curve] for r in row.reports] for row in scored]
     points = [(row.settings, row.mean or 0, row.deviation or 0, row.status) for row in scored]
     folder.write(PLOT, lambda path: plot_sweep(points, curves, metric, path))
-    best = dataclasses.asdict(scored[0].trials[0].config)  # type: ignore[arg-type]
-    folder.write(BEST, lambda path: path.write_text(tomli_w.dumps(best), "utf-8"))
+    best = to_toml(scored[0].trials[0].config)  # type: ignore[arg-type]
+    folder.write(BEST, lambda path: path.write_text(best, "utf-8"))
 
 
 def _write_csv(path: Path, records: list[dict[str, Any]]) -> None:

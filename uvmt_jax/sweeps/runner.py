@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from uvmt_jax.data.cache import Cache
-from uvmt_jax.errors import InUse, UserError
+from uvmt_jax.errors import InUse, UserError, first_line
 from uvmt_jax.runs.folder import PREPARED
 from uvmt_jax.runs.metrics import Record, read_metrics
 from uvmt_jax.storage.places import place_of
@@ -53,7 +53,7 @@ class Worker:
             return False
         except Exception as error:  # a failed trial must not end the sweep
             cause = str(error) if isinstance(error, UserError) else repr(error)
-            logger.warning("Trial %s failed: %s", trial.name, cause.partition("\n")[0])
+            logger.warning("Trial %s failed: %s", trial.name, first_line(cause))
             if not self._is_done(trial):
                 self.folder.report(trial.name, Report("failed", self._report(trial).curve, cause))
         return True

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from uvmt_jax.config import Config, Count, Fraction, Range
-from uvmt_jax.config_file import anchored, check_keys, convert, flatten, from_dict, reading_toml
+from uvmt_jax.config_file import check_keys, convert, from_toml, reading_toml, settings_of
 from uvmt_jax.errors import UserError
 
 MAX_TRIALS = 10_000
@@ -77,7 +77,7 @@ class Sweep:
 
     def _axis(self, key: str, values: list[Any] | Interval) -> list[Any]:
         """All of a grid's values, or one for each trial of a random search."""
-        whole = isinstance(dict(flatten(dataclasses.asdict(self.base)))[key], int)
+        whole = isinstance(settings_of(self.base)[key], int)
         if self.options.method != "random":
             if not isinstance(values, Interval):
                 return values
@@ -102,7 +102,7 @@ def load_sweep(path: str | Path) -> Sweep:
         if "seed" in axes:
             raise UserError("give seeds as sweep.seeds, so that their scores are averaged.")
         options = dataclasses.replace(options, values=axes)
-        return Sweep(anchored(from_dict(values), path), options, path)
+        return Sweep(from_toml(values, path), options, path)
 
 
 def _axes(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -52,6 +52,14 @@ class Lexicon:
             not_after_names=_not_after_names(sentences, inside),
         )
 
+    def joined(self, later: "Lexicon") -> "Lexicon":
+        """The words of both, and the `later` text's ways with capitals and stops."""
+        counts = collections.Counter(self.counts) + collections.Counter(later.counts)
+        words = dict(counts.most_common(MOST_WORDS))
+        return Lexicon(
+            words, later.capitalises, later.punctuates, self.accents, self.not_after_names
+        )
+
     def usual(self, word: str) -> str | None:
         """The commonest spelling of a known word, whatever its case."""
         return self._by_case.get(word.lower())

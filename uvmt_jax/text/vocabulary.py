@@ -64,8 +64,11 @@ class Vocabulary:
                     f"It must be at least {needed[1]}."
                 ) from None
             raise UserError(f"Cannot build a vocabulary for {language}: {error}") from None
-        words = json.dumps(dataclasses.asdict(lexicon), ensure_ascii=False)
-        return cls(model.getvalue(), words.encode())
+        return cls(model.getvalue(), _stored(lexicon))
+
+    def with_words(self, sentences: Sequence[str]) -> "Vocabulary":
+        """The same pieces, and a list that also has the words of these sentences."""
+        return Vocabulary(self.model, _stored(self.lexicon.joined(Lexicon.count(sentences))))
 
     @functools.cached_property
     def lexicon(self) -> Lexicon:
@@ -122,6 +125,10 @@ class Vocabulary:
         allowed = np.ones(len(self), bool)
         allowed[[PAD, UNKNOWN]] = False
         return allowed
+
+
+def _stored(lexicon: Lexicon) -> bytes:
+    return json.dumps(dataclasses.asdict(lexicon), ensure_ascii=False).encode()
 
 
 def _escape(sentence: str, lexicon: Lexicon) -> str:

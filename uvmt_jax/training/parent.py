@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uvmt_jax.config import Config
-from uvmt_jax.config_file import flatten
+from uvmt_jax.config_file import settings_of
 from uvmt_jax.data.dictionary import cooccurrences, incidence
 from uvmt_jax.data.prepare import Prepared, TrainingCorpus
 from uvmt_jax.errors import UserError
@@ -44,7 +44,8 @@ def inherit(parent: Description, config: Config) -> Description:
         frozen = tuple(code for code in parent.vocabularies if code not in learning)
         return dataclasses.replace(parent, frozen=frozen, adapted=(*parent.adapted, *added))
     kept = {code: v for code, v in parent.vocabularies.items() if code in languages}
-    if left := [code for code in parent.vocabularies if code not in kept]:
+    left = [code for code in parent.vocabularies if code not in kept]
+    if left and "init" not in config.auto:
         logger.warning(
             "The new model will not have %s, as this run has no data for it.", ", ".join(left)
         )
@@ -53,7 +54,7 @@ def inherit(parent: Description, config: Config) -> Description:
 
 
 def _refuse_changes(parent: Config, config: Config, sections: tuple[str, ...]) -> None:
-    old, new = (dict(flatten(dataclasses.asdict(c))) for c in (parent, config))
+    old, new = settings_of(parent), settings_of(config)
     fixed = (key for key in old if key.startswith(sections) and key not in MAY_DIFFER)
     if found := ", ".join(f"{key} = {old[key]!r}" for key in fixed if old[key] != new[key]):
         raise UserError(f"--init cannot change these settings. {config.init} has {found}.")

@@ -10,19 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uvmt_jax.config import Config, ModelConfig
-from uvmt_jax.config_file import from_dict
+from uvmt_jax.config import Config
+from uvmt_jax.config_file import from_dict, settings_of, with_values
 from uvmt_jax.data.batches import Batches
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.data.mixture import Stream
 from uvmt_jax.data.prepare import Prepared, TrainingCorpus, locate_all, prepare
 from uvmt_jax.data.splits import hashes_of
 from uvmt_jax.data.streams import choose_directions, streams_for
-from uvmt_jax.errors import UserError, nearest
+from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction
-from uvmt_jax.models.attention import SCORES
-from uvmt_jax.models.cells import CELLS
-from uvmt_jax.models.universal import CORES
+from uvmt_jax.models.universal import check_names
 from uvmt_jax.runs.folder import PREPARED, claim, has_trained, refuse_changes, save_splits
 from uvmt_jax.runs.model import (
     WEIGHTS,
@@ -32,9 +30,11 @@ from uvmt_jax.runs.model import (
     open_description,
     save_description,
 )
-from uvmt_jax.storage.places import Place, Workspace, place_of, write_to
+from uvmt_jax.storage.files import Workspace
+from uvmt_jax.storage.places import Place, place_of, write_to
 from uvmt_jax.training import hosts
 from uvmt_jax.training.parent import inherit, learnable, parent_languages
+from uvmt_jax.training.sizing import with_picks
 
 TOO_RARE = 0.005  # the share of the sentences whose lengths a model does not master
 
@@ -59,7 +59,7 @@ def open_plan(
     with contextlib.ExitStack() as stack:
         with hosts.together():
             if hosts.index() == 0:
-                _check_names(config.model)
+                check_names(config.model)
                 known = _known_languages(config, place)
                 config = dataclasses.replace(config, data=locate_all(config.data, known))
                 choose_directions(config.data, config.train.directions, known)
@@ -76,12 +76,6 @@ def open_plan(
                     from_dict(settled[0]), place, None, cache, open_description(str(place))
                 )
         yield plan
-
-
-def _check_names(config: ModelConfig) -> None:
-    for key, known in {"core": [*CORES], "cell": [*CELLS], "attention": [*SCORES]}.items():
-        if (name := getattr(config, key)) not in known:
-            raise UserError(f"model.{key} cannot be {name!r}. {nearest(name, known)}")
 
 
 def _known_languages(config: Config, place: Place) -> Sequence[str]:
@@ -110,10 +104,12 @@ def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> P
     folder = workspace.path
     if has_trained(folder):
         stored = load_description(folder)
+        config = with_values(config, settings_of(stored.config))
         refuse_changes(folder, stored.config, config)
         return _plan(config, place, workspace, cache, stored)
+    config = with_picks(config, cache)
     parent = inherit(open_description(config.init), config) if config.init else None
-    plan = _plan(config, place, workspace, cache, parent)
+    plan = _plan(config, place, workspace, cache, parent, is_parent=True)
     save_description(folder, plan.description, "run")
     save_splits(folder, plan.data)
     workspace.publish()
@@ -126,11 +122,13 @@ def _plan(
     workspace: Workspace | None,
     cache: Cache,
     earlier: Description | None,
+    is_parent: bool = False,
 ) -> Plan:
     """An `earlier` model hands on its vocabularies, what it held out, and what is frozen."""
-    inherited = (earlier.vocabularies, earlier.held_out) if earlier else ()
-    data = prepare(config.data, cache, *inherited)
+    inherited = (earlier.vocabularies, earlier.held_out) if earlier else (None, None)
     frozen = earlier.frozen if earlier else ()
+    learning = [code for code in config.data.languages if is_parent and code not in frozen]
+    data = prepare(config.data, cache, *inherited, learning)
     kept = {d: v for d, v in earlier.lengths.items() if set(d) <= set(frozen)} if earlier else {}
     named = choose_directions(config.data, config.train.directions, frozen)
     streams = streams_for(data, learnable(named, frozen, kept), kept)

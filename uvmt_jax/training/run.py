@@ -3,8 +3,9 @@
 import collections
 import contextlib
 import dataclasses
+import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from uvmt_jax.training.results import (
 from uvmt_jax.training.state import TrainState, fetch_state, new_state, params_of, place_state
 from uvmt_jax.training.step import StepMetrics
 from uvmt_jax.translation.evaluation import Cases, Scores, evaluate, examples
+from uvmt_jax.translation.translator import Translator
 
 AHEAD = 2  # steps queued on the devices, which is also how late a request is heard
 SAVE = 1  # a request; any higher one is the number of a signal, and means save and stop
@@ -81,9 +83,9 @@ class Run:
         state, self.progress = self._restore()
         self.parameters = sum(x.size for x in jax.tree.leaves(params_of(state)))
         self.state = place_state(pad(state, self.model.vocabulary))
-        with hosts.together():
-            if recorder:
-                recorder.begin(self.progress.step, self._if_best(state), not self._remaining())
+        self._record(
+            Recorder.begin, self.progress.step, self._if_best(state), not self._remaining()
+        )
 
     @property
     def stopped_early(self) -> bool:
@@ -120,7 +122,7 @@ class Run:
             if self.stopped_early:
                 break
             started = time.perf_counter()
-        self._flush()
+        self._record(Recorder.publish)
         self.raise_if_stopped()
 
     def raise_if_stopped(self) -> None:
@@ -128,24 +130,24 @@ class Run:
         if signal := max(hosts.gather(self._signal)):
             raise Stopped(signal)
 
+    @functools.cached_property
+    def best(self) -> Translator:
+        """The best weights, once the steps have ended."""
+        return best_translator(self.plan)
+
     def finish(self) -> dict[str, Scores]:
         """Score the best weights on the test data, and write `results.json` and the plots."""
-        translator = best_translator(self.plan)
-        results = evaluate(
-            translator, examples(self.plan.data.test, translator.description.lengths)
-        )
-        with hosts.together():
-            if self.recorder:
-                write_results(self.recorder.folder, results, translator, self.plan.data.valid)
-                self.recorder.publish()
+        best, data = self.best, self.plan.data
+        results = evaluate(best, examples(data.test, best.directions))
+        self._record(lambda recorder: write_results(recorder.folder, results, best, data.valid))
+        self._record(Recorder.publish)
         return results
 
     def _restore(self) -> tuple[TrainState, Progress]:
         optimizer, steps = self.config.train.optimizer, self.config.train.steps
         blank = with_adapters(blank_weights(self.model, self._sizes), self.plan.description)
         like = new_state(blank, optimizer)
-        with hosts.together():
-            restored = self.recorder.restore(like) if self.recorder else None
+        restored = self._record(Recorder.restore, like)
         step = hosts.gather(restored[1]["step"] if restored else 0)[0]
         if step > steps:
             raise UserError(f"{self.plan.place} is at step {step}, past train.steps = {steps}.")
@@ -190,14 +192,13 @@ class Run:
             cases := validation_cases(self.plan, progress.step)
         ):
             records += self._validate(cases)
-        with hosts.together():
-            if self.recorder and records:
-                self.recorder.log(records)
+        if records:
+            self._record(Recorder.log, records)
         is_best = progress.best_step == progress.step
         if request or is_best or self.stopped_early or self._is_due(c.checkpoint.every):
             self._save()
         if request > SAVE:
-            self._flush()
+            self._record(Recorder.publish)
             raise Stopped(request, progress.step)
         return records
 
@@ -216,16 +217,14 @@ class Run:
                 f"Stopped at step {self.progress.step}: the weights are not finite, and were not "
                 "saved. Lower train.learning_rate."
             )
-        with hosts.together():
-            if self.recorder:
-                progress = dataclasses.asdict(self.progress)
-                self.recorder.save(self.progress.step, state, progress, self._if_best(state))
+        progress = dataclasses.asdict(self.progress)
+        self._record(Recorder.save, self.progress.step, state, progress, self._if_best(state))
         self._saved_at = time.monotonic()
 
-    def _flush(self) -> None:
+    def _record(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        """The first host does it, and all learn of its failure."""
         with hosts.together():
-            if self.recorder:
-                self.recorder.publish()
+            return method(self.recorder, *arguments) if self.recorder else None
 
     def _if_best(self, state: TrainState) -> Parts[Params] | None:
         return params_of(state) if self.progress.best_step in (0, self.progress.step) else None

@@ -133,9 +133,9 @@ class Engine:
         self, sources: Sequence[Ids], direction: Direction, beam: int, several: bool
     ) -> list[list[Hypothesis]]:
         """The margin leaves too few for a list, so those after the best are found without it."""
+        if not (several and self._description.config.search.margin):
+            return self._search(sources, direction, beam, several)
         best = self._search(sources, direction, beam, False)
-        if not several:
-            return best
         return [
             first + [h for h in more if not first or h.rank <= first[0].rank]
             for first, more in zip(best, self._search(sources, direction, beam, True), strict=True)
