@@ -63,13 +63,15 @@ def stepper(config: Config, vocabulary: int, sentences: int) -> tuple[Callable[[
 
 
 def torch_speed(*sizes: int) -> float:
-    return float(subprocess.check_output([TORCH.value, HERE / "torch_peer.py", *map(str, sizes)]))
+    device = "cpu" if jax.default_backend() == "cpu" else "cuda"
+    arguments = map(str, (device, np.dtype(product_dtype("auto")), *sizes))
+    return float(subprocess.check_output([TORCH.value, HERE / "torch_peer.py", *arguments]))
 
 
 def rows() -> Iterator[Row]:
     on_cpu = jax.default_backend() == "cpu"
     for width, vocabulary in (512, 4000), (1024, 32000):
-        sentences, steps = (64, 20_000 // vocabulary + 2) if on_cpu else (512, 100)
+        sentences, steps = (64, 40_000 // vocabulary + 2) if on_cpu else (512, 100)
         sizes = {"model.width": width, "model.embedding": width // 2}
         run, work = stepper(
             override(load_config(HERE / "reference.toml"), sizes), vocabulary, sentences
@@ -84,6 +86,8 @@ def main(_: list[str]) -> None:
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # PyTorch needs the GPU's memory too
     logging.set_verbosity(logging.WARNING)
     tune_process()
+    if jax.device_count() > 1:
+        raise app.UsageError("PyTorch would use one device. Set CUDA_VISIBLE_DEVICES=0.")
     report(rows(), JSON.value)
 
 

@@ -42,6 +42,8 @@ from uvmt_jax.translation.evaluation import Example, evaluate
 MODEL = flags.DEFINE_string("model", None, "A run of spa_eng.toml.", required=True)
 SPA_ENG = Path(__file__).parents[1] / "spa_eng.toml"
 BRIEFLY = {"train.steps": 20, "data.max_length": 32, "data.valid_size": 100, "data.test_size": 100}
+BRIEFLY["train.batch_tokens"] = 1024
+FIXED = ["--config.auto=[]"]  # or a larger input would get a larger model
 VARIANTS = {
     **{name: {"model.attention": name} for name in SCORES},
     "lstm": {"model.cell": "lstm"},
@@ -63,7 +65,7 @@ class Jobs:
         return "", ["--help"], dict
 
     def prepare(self) -> Job:
-        data = self._data(11_000)
+        data = self._data(11_000) + FIXED
         return (
             f"{11_000 * self.scale:,} pairs",
             ["prepare", *data, f"--workdir={self.output}"],
@@ -100,7 +102,7 @@ class Jobs:
         if not model.exists():
             sizes = {"model.feed_forward": 6500 * self.scale - 5988, "train.steps": 1}
             sizes |= {"train.optimizer": "adam", "data.valid_size": 0, "data.test_size": 0}
-            train(override(_config(self._data(1000)), BRIEFLY | sizes), model)
+            train(override(_config(self._data(1000) + FIXED), BRIEFLY | sizes), model)
         size = (model / "weights.safetensors").stat().st_size
         command = ["export", f"--model={model}", f"--output={self.output}"]
         return f"{size / 1e6:.0f} MB", command, lambda: export(model, self.output)
@@ -108,6 +110,7 @@ class Jobs:
     def sweep(self) -> Job:
         seeds = f"seeds = {[*range(2 * self.scale)]}"
         values = ["[sweep.values]", "train.steps = [5]", "data.valid_size = [100]"]
+        values.append("validation.beam = [1]")
         path = self._write("sweep.toml", [SPA_ENG.read_text(), "[sweep]", seeds, *values])
         command = ["sweep", f"--config={path}", f"--workdir={self.output}"]
         return f"{2 * self.scale} trials", command, lambda: run_sweep(load_sweep(path), self.output)

@@ -7,6 +7,7 @@ Python 3.11. Run nothing else meanwhile.
 """
 
 import functools
+import itertools
 import json
 import math
 import statistics
@@ -44,8 +45,7 @@ partial = functools.partial
 
 def quality(contest: Contest) -> Iterator[Row]:
     runs = [(contest.uvmt("fast", n), contest.eole_gru(n)) for n in range(ROUNDS.value)]
-    with contest.translator(runs[0][1]) as eole:
-        theirs = _bleu(contest, eole(_sources(contest), 5, False).outputs)
+    theirs = _unpadded_bleu(contest, runs[0][1])
     results = (json.loads((run.path / "results.json").read_text()) for run, _ in runs)
     ours = min(result["es-en"]["bleu"] for result in results)
     seconds = [[run.cost.seconds for run in side] for side in zip(*runs, strict=True)]
@@ -78,6 +78,7 @@ def translation(contest: Contest) -> Iterator[Row]:
             speeds = ([len(sources) / t.seconds for t in side] for side in timings)
             name = f"Translation, {NAMES[kind]}, beam {beam}, {contest.name}"
             notes = _notes(contest, *(side[0] for side in timings))
+            notes["trained for"] = f"{ours.cost.seconds:.0f} s against {theirs.cost.seconds:.0f} s"
             work = _work(ours, sources, timings[0][0].outputs, beam)
             yield Row(name, "sentences/s", PEERS[theirs.toolkit], *speeds, target, notes, work)
 
@@ -112,6 +113,16 @@ def _sources(contest: Contest) -> list[str]:
 
 def _bleu(contest: Contest, outputs: list[str]) -> float:
     return score(outputs, _cases(contest), "en")["bleu"]
+
+
+def _unpadded_bleu(contest: Contest, model: Trained) -> float:
+    """Eole's encoder reads padding, so it is given sentences of one length at a time."""
+    count = SentencePieceProcessor(str(contest.pieces / "es.model")).encode
+    cases, outputs = sorted(_cases(contest), key=lambda case: len(count(case.source))), []
+    with contest.translator(model) as eole:
+        for _, alike in itertools.groupby((case.source for case in cases), lambda s: len(count(s))):
+            outputs += eole(list(alike), 5, False).outputs
+    return score(outputs, cases, "en")["bleu"]
 
 
 def _timings(

@@ -60,6 +60,7 @@ def write_corpus(data: Prepared, folder: Path) -> None:
             sentence_iterator=iter(sentences),
             model_prefix=folder / language,
             vocab_size=len(vocabulary),
+            character_coverage=1.0,
             minloglevel=2,
         )
         processor = sentencepiece.SentencePieceProcessor(str(folder / f"{language}.model"))

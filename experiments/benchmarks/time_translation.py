@@ -32,9 +32,8 @@ def eole(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
     from eole.inference_engine import InferenceEnginePY
 
     def translate(engine: Any, sources: list[list[str]]) -> list[list[str]]:
-        order = sorted(range(len(sources)), key=lambda i: len(sources[i]))  # its batches pad less
-        _, _, outputs = engine.infer_list([" ".join(sources[i]) for i in order])
-        return [best.split() for _, (best, *_) in sorted(zip(order, outputs, strict=True))]
+        _, _, outputs = engine.infer_list([" ".join(source) for source in sources])
+        return [best.split() for best, *_ in outputs]
 
     common = {"model_path": str(model), "src": "unused", "compute_dtype": "bf16", "beam_size": beam}
     decoders = {"beam search": {}} | ({"greedy search": {"top_k": 1}} if beam == 1 else {})
@@ -51,15 +50,16 @@ def ctranslate2(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
     from ctranslate2 import Translator
 
     def translate(engine: Any, size: int, sources: list[list[str]]) -> list[list[str]]:
-        most = 2 * max(map(len, sources)) + 6  # as uvmt's limit, but for the longest
-        found = engine.translate_batch(
-            sources, beam_size=beam, max_batch_size=size, max_decoding_length=most
-        )
-        return [each.hypotheses[0] for each in found]
+        found = []
+        for start in range(0, len(sources), size):  # so that each batch has a limit like uvmt's
+            batch = sources[start : start + size]
+            keys = {"max_decoding_length": 2 * len(batch[0]) + 6, "asynchronous": not alone}
+            found += engine.translate_batch(batch, beam_size=beam, **keys)
+        return [(each if alone else each.result()).hypotheses[0] for each in found]
 
-    choices = [(1, 1, 0), (2, 1, 0), (1, 2, 0)] if alone else [(2, 1, n) for n in (32, 64, 128)]
+    choices = [(1, 1, 1), (2, 1, 1), (1, 2, 1)] if alone else [(2, 1, n) for n in (32, 64, 128)]
     return {
-        f"{workers} workers of {threads} threads, batch {size or 1}": on_text(
+        f"{workers} workers of {threads} threads, batch {size}": on_text(
             pieces,
             translate,
             Translator(
@@ -79,7 +79,9 @@ def on_text(pieces: Path, translate: Callable[..., list[list[str]]], *settings: 
             sources = [spanish.encode(sentences[0], out_type=str)]
         else:
             sources = spanish.encode(sentences, out_type=str)
-        return [english.decode(output) for output in translate(*settings, sources)]
+        order = sorted(range(len(sources)), key=lambda i: -len(sources[i]))  # batches pad less
+        outputs = zip(order, translate(*settings, [sources[i] for i in order]), strict=True)
+        return [english.decode(output) for _, output in sorted(outputs)]
 
     return run
 

@@ -1,6 +1,6 @@
 """The reference GRU in plain PyTorch, which uses cuDNN on a GPU. It prints its tokens a second.
 
-torch_peer.py WIDTH VOCABULARY SENTENCES LENGTH STEPS
+torch_peer.py DEVICE DTYPE WIDTH VOCABULARY SENTENCES LENGTH STEPS
 """
 
 import sys
@@ -29,12 +29,12 @@ class Model(nn.Module):
         return self.head(self.dropout(self.combine(torch.cat([context, h], -1)).tanh()))
 
 
-def speed(width: int, vocabulary: int, sentences: int, length: int, steps: int) -> float:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    # All in bfloat16: under autocast, cuDNN's GRU would run in float16.
+def speed(device: str, dtype: str, *sizes: int) -> float:
+    width, vocabulary, sentences, length, steps = sizes
+    # All in one type: under autocast, cuDNN's GRU would run in float16.
     # PyTorch lays out a GRU's weights for cuDNN only if their type is in this set.
     torch.backends.cudnn.CUDNN_TENSOR_DTYPES.add(torch.bfloat16)
-    model = Model(width, vocabulary).to(device, torch.bfloat16)
+    model = Model(width, vocabulary).to(device, getattr(torch, dtype))
     optimizer = torch.optim.Adam(model.parameters(), 0.002, fused=True)
     source, target = torch.randint(vocabulary, (2, length, sentences), device=device)
 
@@ -56,4 +56,4 @@ def speed(width: int, vocabulary: int, sentences: int, length: int, steps: int) 
 
 
 if __name__ == "__main__":
-    print(speed(*map(int, sys.argv[1:])))
+    print(speed(*sys.argv[1:3], *map(int, sys.argv[3:])))
