@@ -10,12 +10,9 @@ from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
 PHRASEBOOK, BUILTIN_MODEL = "builtin:phrasebook", "builtin"
 CORPORA = ("train", "valid", "test", "monolingual")  # the keys of `DataConfig` that list corpora
-SHAPE_KEYS = (
-    *("data.vocabulary", "model.width", "model.feed_forward"),
-    *("model.encoder_layers", "model.decoder_layers"),
-)
+MODEL_KEYS = ("model.width", "model.feed_forward", "model.encoder_layers", "model.decoder_layers")
 AUTO_KEYS = (  # those that can be picked from the training data
-    *("init", *SHAPE_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
+    *("init", "data.vocabulary", *MODEL_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
     *("train.learning_rate", "train.weight_decay", "train.freeze"),
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uvmt_jax.cli.flags import CORPUS, Arguments
-from uvmt_jax.config import AUTO_KEYS, BUILTIN_MODEL, SHAPE_KEYS, Config, Corpus
+from uvmt_jax.config import AUTO_KEYS, BUILTIN_MODEL, MODEL_KEYS, Config, Corpus
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import data_folder
 from uvmt_jax.errors import UserError
@@ -29,7 +29,7 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
         config = dataclasses.replace(parent, auto=())
         if given.data:
             kept = {"precision": parent.precision, "model": parent.model, "search": parent.search}
-            auto = tuple(key for key in AUTO_KEYS if key not in SHAPE_KEYS)
+            auto = tuple(key for key in AUTO_KEYS if key not in MODEL_KEYS)
             config = Config(auto=auto, **kept)  # type: ignore[arg-type]
     else:
         config = Config(auto=AUTO_KEYS)
@@ -41,8 +41,8 @@ def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
     config = override(config, arguments.overrides)
     if given.init:
         config = override(config, {"init": ""})  # and so it is not picked
-    if (init := given.init or config.init) not in ("", NO_PARENT):
-        full = init if init == BUILTIN_MODEL else str(place_of(init))
+    if init := given.init or config.init:
+        full = {NO_PARENT: "", BUILTIN_MODEL: init}.get(init, str(place_of(init)))
         config = dataclasses.replace(config, init=full)
     roles = {"train": given.data, "valid": given.valid, "test": given.test}
     refuse_unused(arguments, any([*roles.values(), given.monolingual]))

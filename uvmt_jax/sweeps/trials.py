@@ -55,7 +55,7 @@ def groups_of(sweep: Sweep) -> list[list[Trial]]:
             return Trial(digest([repr(settings), seed])[:10], settings, seed, error)
         # Named by what it trains, so that an edited sweep reuses the trials that still apply.
         chosen = {k: v for k, v in fixed_settings(config).items() if v != defaults[k]}
-        name = digest([chosen, config.train.steps, sorted(settings.items())])[:10]
+        name = digest([chosen, config.train.steps, config.auto, sorted(settings.items())])[:10]
         return Trial(name, settings, seed, config)
 
     groups = [[trial(settings, seed) for seed in sweep.seeds] for settings in sweep.points()]

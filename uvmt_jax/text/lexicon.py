@@ -54,7 +54,7 @@ class Lexicon:
 
     def joined(self, later: "Lexicon") -> "Lexicon":
         """The words of both, and the `later` text's ways with capitals and stops."""
-        counts = collections.Counter(self.counts) + collections.Counter(later.counts)
+        counts = collections.Counter(self.counts) | collections.Counter(later.counts)
         words = dict(counts.most_common(MOST_WORDS))
         return Lexicon(
             words, later.capitalises, later.punctuates, self.accents, self.not_after_names

@@ -125,10 +125,10 @@ def _plan(
     is_parent: bool = False,
 ) -> Plan:
     """An `earlier` model hands on its vocabularies, what it held out, and what is frozen."""
-    inherited = (earlier.vocabularies, earlier.held_out) if earlier else (None, None)
+    vocabularies, held_out = (earlier.vocabularies, earlier.held_out) if earlier else (None, None)
     frozen = earlier.frozen if earlier else ()
     learning = [code for code in config.data.languages if is_parent and code not in frozen]
-    data = prepare(config.data, cache, *inherited, learning)
+    data = prepare(config.data, cache, vocabularies, held_out, learning)
     kept = {d: v for d, v in earlier.lengths.items() if set(d) <= set(frozen)} if earlier else {}
     named = choose_directions(config.data, config.train.directions, frozen)
     streams = streams_for(data, learnable(named, frozen, kept), kept)

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import functools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -73,6 +72,8 @@ def open_run(
 class Run:
     """All hosts take the same steps and decisions. Only the first has a `recorder`."""
 
+    best: Translator  # after `finish`
+
     def __init__(self, plan: Plan, recorder: Recorder | None, objective: Objective) -> None:
         if jax.process_count() != hosts.count():
             raise UserError(f"This machine is one of {jax.process_count()}. Add --distributed.")
@@ -130,13 +131,9 @@ class Run:
         if signal := max(hosts.gather(self._signal)):
             raise Stopped(signal)
 
-    @functools.cached_property
-    def best(self) -> Translator:
-        """The best weights, once the steps have ended."""
-        return best_translator(self.plan)
-
     def finish(self) -> dict[str, Scores]:
         """Score the best weights on the test data, and write `results.json` and the plots."""
+        self.best = best_translator(self.plan)
         best, data = self.best, self.plan.data
         results = evaluate(best, examples(data.test, best.directions))
         self._record(lambda recorder: write_results(recorder.folder, results, best, data.valid))

@@ -4,7 +4,7 @@ import bisect
 import math
 from typing import Any, NamedTuple
 
-from uvmt_jax.config import BUILTIN_MODEL, PHRASEBOOK, SHAPE_KEYS, Config, DataConfig
+from uvmt_jax.config import BUILTIN_MODEL, MODEL_KEYS, PHRASEBOOK, Config, DataConfig
 from uvmt_jax.config_file import override, settings_of, with_values
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.data.cleaning import clean, rows_kept
@@ -54,8 +54,9 @@ def with_picks(config: Config, cache: Cache) -> Config:
     chosen = with_values(config, picks)
     if chosen.init:
         parent = open_description(chosen.init)
-        picks |= {key: settings_of(parent.config)[key] for key in SHAPE_KEYS if "model." in key}
         adds = set(config.data.languages) - set(parent.vocabularies)
+        inherited = MODEL_KEYS if adds else (*MODEL_KEYS, "data.vocabulary")
+        picks |= {key: settings_of(parent.config)[key] for key in inherited}
         if not (adds and chosen.train.freeze == "auto"):
             picks["train.learning_rate"] = min(size.learning_rate, FINE_TUNING_RATE)
     return with_values(config, picks)
@@ -76,7 +77,7 @@ def _may_start_from_builtin(config: Config) -> bool:
     """It must know one of the languages, and the user must not have asked for another shape."""
     usual = override(Config(), {"model.rematerialize": config.model.rematerialize})
     return (
-        {"init", *SHAPE_KEYS} <= set(config.auto)
+        {"init", "data.vocabulary", *MODEL_KEYS} <= set(config.auto)
         and (config.model, config.data.subwords) == (usual.model, usual.data.subwords)
         and all(corpus.path != (PHRASEBOOK,) for corpus in config.data.train)
         and not open_description(BUILTIN_MODEL)
