@@ -11,20 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from uvmt_jax import load_config
-from uvmt_jax.config import Corpus
 from uvmt_jax.data.readers import Row, locate, read_rows
 from uvmt_jax.data.splits import sentence_hashes
 
 HERE = Path(__file__).parent
 VALID, TEST = 1000, 2000
-MANDARIN = Corpus(("cmn-eng.zip",), ("en", "zh"), ("http://www.manythings.org/anki/cmn-eng.zip",))
 
 
-def rows_of(experiment: str, index: int = 0) -> list[Row]:
-    return read(load_config(HERE / f"{experiment}.toml").data.train[index])
-
-
-def read(corpus: Corpus) -> list[Row]:
+def rows_of(experiment: str) -> list[Row]:
+    corpus = load_config(HERE / f"{experiment}.toml").data.train[0]
     return [row for _, row in read_rows(locate(corpus)) if all(row)]
 
 
@@ -79,35 +74,9 @@ def tenth(spanish: list[Row]) -> None:
         write(f"rest.{language}", zip(dict.fromkeys(half)))
 
 
-def four_ways(bundled: list[list[Row]]) -> None:
-    """English sentences that are in all three files, with a translation from each."""
-    spanish, french, german = bundled[0], dict(bundled[1]), dict(bundled[2])
-    firsts = (family[0] for family in families(spanish))
-    rows = [(en, es, french[en], german[en]) for en, es in firsts if en in french and en in german]
-    write("four.valid.tsv", [("en", "es", "fr", "de"), *rows[:300]])
-    write("four.test.tsv", [("en", "es", "fr", "de"), *rows[300:1300]])
-
-
-def small(bundled: list[list[Row]]) -> None:
-    """Little data, with held-out sentences that the bundled model has not seen."""
-    mandarin = read(MANDARIN)
-    held = unseen(mandarin, list(itertools.chain(*bundled)))[:1500]
-    rest = [row for family in families(mandarin) if family[0] not in held for row in family]
-    captions = [row[:2] for row in random.Random(0).sample(rows_of("multi30k"), 3500)]
-    for name, code, pairs, held_out in (
-        ("mandarin", "zh", rest[:8000], held),
-        ("captions", "de", captions[:2000], captions[2000:]),
-    ):
-        for part, rows in {"": pairs, ".valid": held_out[:500], ".test": held_out[500:]}.items():
-            write(f"{name}{part}.tsv", [("en", code), *rows])
-
-
 if __name__ == "__main__":
     (HERE / "derived").mkdir(exist_ok=True)
     thirds()
     pairs = rows_of("spa_eng")
     french(pairs)
     tenth(pairs)
-    three = [rows_of("builtin", index) for index in range(3)]
-    four_ways(three)
-    small(three)

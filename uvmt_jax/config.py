@@ -8,12 +8,12 @@ from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.languages import canonical
 from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
-PHRASEBOOK, BUILTIN_MODEL = "builtin:phrasebook", "builtin"
+PHRASEBOOK = "builtin:phrasebook"
 CORPORA = ("train", "valid", "test", "monolingual")  # the keys of `DataConfig` that list corpora
 MODEL_KEYS = ("model.width", "model.feed_forward", "model.encoder_layers", "model.decoder_layers")
 AUTO_KEYS = (  # those that can be picked from the training data
-    *("init", "data.vocabulary", *MODEL_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
-    *("train.learning_rate", "train.weight_decay", "train.freeze"),
+    *("data.vocabulary", *MODEL_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
+    *("train.learning_rate", "train.weight_decay"),
 )
 
 

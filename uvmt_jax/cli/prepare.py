@@ -28,11 +28,9 @@ def describe(plan: Plan) -> Iterator[str]:
 
 def _picks(config: Config) -> Iterator[str]:
     settings = settings_of(config)
-    if picks := [f"{key}={settings[key]}" for key in config.auto if settings[key] != ""]:
+    if picks := [f"{key}={settings[key]}" for key in config.auto]:
         line = f"Picked for this data (to set one, add --config.KEY=VALUE): {', '.join(picks)}"
         yield textwrap.fill(line, 100, subsequent_indent="  ")
-    if config.init and "init" in config.auto:
-        yield "It starts from the bundled model (data: CC BY 2.0). --init=none starts afresh."
 
 
 def _data(data: Prepared) -> Iterator[str]:

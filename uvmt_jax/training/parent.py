@@ -44,8 +44,7 @@ def inherit(parent: Description, config: Config) -> Description:
         frozen = tuple(code for code in parent.vocabularies if code not in learning)
         return dataclasses.replace(parent, frozen=frozen, adapted=(*parent.adapted, *added))
     kept = {code: v for code, v in parent.vocabularies.items() if code in languages}
-    left = [code for code in parent.vocabularies if code not in kept]
-    if left and "init" not in config.auto:
+    if left := [code for code in parent.vocabularies if code not in kept]:
         logger.warning(
             "The new model will not have %s, as this run has no data for it.", ", ".join(left)
         )

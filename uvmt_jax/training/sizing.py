@@ -4,8 +4,8 @@ import bisect
 import math
 from typing import Any, NamedTuple
 
-from uvmt_jax.config import BUILTIN_MODEL, MODEL_KEYS, PHRASEBOOK, Config, DataConfig
-from uvmt_jax.config_file import override, settings_of, with_values
+from uvmt_jax.config import MODEL_KEYS, Config, DataConfig
+from uvmt_jax.config_file import settings_of, with_values
 from uvmt_jax.data.cache import Cache
 from uvmt_jax.data.cleaning import clean, rows_kept
 from uvmt_jax.data.texts import Text, store_text
@@ -32,7 +32,6 @@ SIZES = (
     Size(200, 16000, 512, 3, 2, 2048, 0.1, 8192, 0.003, 0.1),
     Size(math.inf, 32000, 1024, 4, 2, 4096, 0.1, 16384, 0.002, 0.1),
 )
-FROM_BUILTIN = 2.0  # megabytes, up to which the bundled model is a better start than none
 FINE_TUNING_RATE = 0.002
 SPARE_PIECES = 600  # beside the characters: bytes, placeholders and the commonest words
 SAMPLE = 200_000  # rows whose characters are counted
@@ -47,17 +46,14 @@ def with_picks(config: Config, cache: Cache) -> Config:
     megabytes = sum(_megabytes(text, config.data) for text in texts)
     size = SIZES[bisect.bisect_left([size.megabytes for size in SIZES], megabytes)]
     picks: dict[str, Any] = {key: getattr(size, key.split(".")[-1], None) for key in config.auto}
-    picks |= {"init": "", "train.freeze": "auto", "train.steps": 0}
+    picks["train.steps"] = 0
     picks["data.vocabulary"] = max(size.vocabulary, max(map(_characters, texts)) + SPARE_PIECES)
-    if megabytes <= FROM_BUILTIN and _may_start_from_builtin(config):
-        picks |= {"init": BUILTIN_MODEL, "train.freeze": "nothing"}
-    chosen = with_values(config, picks)
-    if chosen.init:
-        parent = open_description(chosen.init)
+    if config.init:
+        parent = open_description(config.init)
         adds = set(config.data.languages) - set(parent.vocabularies)
         inherited = MODEL_KEYS if adds else (*MODEL_KEYS, "data.vocabulary")
         picks |= {key: settings_of(parent.config)[key] for key in inherited}
-        if not (adds and chosen.train.freeze == "auto"):
+        if not (adds and config.train.freeze == "auto"):
             picks["train.learning_rate"] = min(size.learning_rate, FINE_TUNING_RATE)
     return with_values(config, picks)
 
@@ -71,16 +67,3 @@ def _megabytes(text: Text, config: DataConfig) -> float:
 def _characters(text: Text) -> int:
     rows = range(0, len(text.lines), 1 + len(text.lines) // SAMPLE)
     return max(len(set("".join(column.texts(rows)))) for column in text.columns.values())
-
-
-def _may_start_from_builtin(config: Config) -> bool:
-    """It must know one of the languages, and the user must not have asked for another shape."""
-    usual = override(Config(), {"model.rematerialize": config.model.rematerialize})
-    return (
-        {"init", "data.vocabulary", *MODEL_KEYS} <= set(config.auto)
-        and (config.model, config.data.subwords) == (usual.model, usual.data.subwords)
-        and all(corpus.path != (PHRASEBOOK,) for corpus in config.data.train)
-        and not open_description(BUILTIN_MODEL)
-        .vocabularies.keys()
-        .isdisjoint(config.data.languages)
-    )
