@@ -13,6 +13,7 @@ from uvmt_jax.tokens import END, PAD
 
 T = TypeVar("T")
 SHORT = 16  # tokens
+LONG_ROWS = 128
 
 
 class Shapes(NamedTuple):
@@ -20,11 +21,11 @@ class Shapes(NamedTuple):
 
     shortest: int = SHORT
     few_rows: tuple[int, ...] = (1, 16, 128)  # for fewer sentences than fill a batch
-    tokens: int = 4096  # in a batch, padding included
+    tokens: int = 8192  # in a batch, with padding; a large one keeps the slots of its search full
 
 
 FEWEST_SHAPES = Shapes(32, ())
-FORCING = Shapes(tokens=1024)  # it has the logits of all its positions at once
+FORCING = Shapes(tokens=2048)  # it has the logits of all its positions at once
 
 
 class Batch(NamedTuple):
@@ -42,8 +43,9 @@ def batches(
         length = shapes.shortest
         while length <= len(sources[order[start]]):
             length *= 2
-        # Most sentences are short, and a large batch keeps the slots of its search full.
-        rows = max(shapes.tokens // length, 1) * (2 if length == SHORT else 1)
+        rows = max(shapes.tokens // length, 1)
+        if length > SHORT:  # often they are few, and short ones would be padded to fill the batch
+            rows = min(rows, LONG_ROWS)
         rows = next(
             (few for few in shapes.few_rows if len(order) <= few * devices and few < rows), rows
         )

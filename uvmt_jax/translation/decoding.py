@@ -16,7 +16,7 @@ from uvmt_jax.search.beam import Hypotheses, Rules
 from uvmt_jax.tokens import PAD
 
 SOURCE, TARGET = ROLES
-ROWS = 160  # hypotheses that are decoded at once
+ROWS, SLOTS = 160, 128  # the most hypotheses, and sentences, that are decoded at once
 ALIVE = 0.6  # the usual share of a beam that is
 IMPOSSIBLE = -1e3  # a score below this holds a token that search may not emit
 
@@ -61,7 +61,7 @@ def search(
 def _room(sentences: int, beam: int) -> tuple[int, int]:
     """The slots and the rows of a search. Slots stay full only while sentences wait for them."""
     living = math.ceil(ALIVE * beam)
-    at_once = min(max(ROWS // living, 1), max(sentences // 4, 16), sentences)
+    at_once = min(max(ROWS // living, 1), max(sentences // 2, 16), sentences, SLOTS)
     return at_once, max(at_once * living, beam)
 
 
