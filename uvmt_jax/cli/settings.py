@@ -8,7 +8,7 @@ from pathlib import Path
 from uvmt_jax.cli.flags import CORPUS, Arguments
 from uvmt_jax.config import AUTO_KEYS, MODEL_KEYS, Config, Corpus
 from uvmt_jax.config_file import load_config, override
-from uvmt_jax.data.sources import data_folder
+from uvmt_jax.data.sources import find_file
 from uvmt_jax.errors import UserError
 from uvmt_jax.runs.model import CONFIG, load_config_json
 from uvmt_jax.storage.places import is_bucket, place_of
@@ -96,9 +96,3 @@ def _paths(name: str) -> tuple[str, ...]:
         return (name,)
     parts = [name] if find_file(name).exists() else name.split(",")
     return tuple(part if is_bucket(part) else str(find_file(part)) for part in parts)
-
-
-def find_file(name: str) -> Path:
-    """A relative path is looked up in the working folder, and then in the data folder."""
-    places = [folder / Path(name).expanduser() for folder in (Path.cwd(), data_folder())]
-    return next((place for place in places if place.exists()), places[0])

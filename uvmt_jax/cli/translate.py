@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable
 
 from uvmt_jax.cli.flags import Arguments
-from uvmt_jax.cli.settings import find_file
 from uvmt_jax.cli.streams import Arrivals, open_output, standard_input
 from uvmt_jax.data.readers import read_terms
+from uvmt_jax.data.sources import find_file
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import files_in
 from uvmt_jax.formats.lines import decode_lines, read_lines

@@ -21,6 +21,12 @@ def data_folder() -> Path:
     return Path(os.environ.get("UVMT_DATA") or cache_folder() / "corpora").absolute()
 
 
+def find_file(name: str) -> Path:
+    """A relative path is looked up in the working folder, and then in the data folder."""
+    places = [folder / Path(name).expanduser() for folder in (Path.cwd(), data_folder())]
+    return next((place for place in places if place.exists()), places[0])
+
+
 def locate_files(corpus: Corpus) -> Corpus:
     """The same corpus with the full path and the checksum of each file."""
     if corpus.path == (PHRASEBOOK,):
@@ -50,11 +56,12 @@ def _locate_file(name: str, url: str, sha256: str) -> tuple[str, str]:
         raise UserError(f"Unknown corpus {name!r}. The embedded one is {PHRASEBOOK}.")
     if is_bucket(name):
         return name, _checksum(local_file(name), sha256, name)
-    path = data_folder() / Path(name).expanduser()  # an absolute name replaces the folder
+    path = find_file(name)
     if not path.exists() and url:
+        path = data_folder() / Path(name).expanduser()  # an absolute name replaces the folder
         _download(url, path, sha256)
     if not path.exists():
-        places = "" if Path(name).is_absolute() else f" beside the config or in {data_folder()}"
+        places = "" if Path(name).is_absolute() else f" here, beside a config or in {data_folder()}"
         raise UserError(f"{name}: no such file{places}.")
     if not path.is_file():
         raise UserError(f"{path} is not a regular file.")
