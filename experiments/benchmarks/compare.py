@@ -34,6 +34,7 @@ AGAIN = flags.DEFINE_string(
 VALID = flags.DEFINE_string("valid", None, "English TAB Spanish. Default: held out by hash.")
 TEST = flags.DEFINE_string("test", None, "English TAB Spanish. Default: held out by hash.")
 LONG = flags.DEFINE_string("long", None, "Long sentences too: ENGLISH_FILE,SPANISH_FILE.")
+SHORT = flags.DEFINE_boolean("short", True, "Short sentences. --noshort leaves only --long.")
 ROUNDS = flags.DEFINE_integer("rounds", 3, "Turns of each side; thrice as many where short.", 1)
 JSON = flags.DEFINE_string("json", None, "A file for the results.")
 ES_EN = Direction("es", "en")
@@ -163,8 +164,8 @@ def _commands(contest: Contest, lines: int | None, rounds: int) -> list[list[Cos
     ours = [*UVMT, "translate", f"--model={contest.uvmt('gru').path}", "--source=es", "--target=en"]
     ours += [f"--input={folder / 'text'}", f"--output={folder / 'output'}"]
     theirs = [contest.eole / "eole", "predict", "-model_path", contest.eole_gru().path]
-    theirs += ["-src", folder / "split", "-output", folder / "output", "-compute_dtype", "bf16"]
-    theirs += ["-batch_size", "64"]
+    theirs += ["-src", folder / "split", "-output", folder / "output"]
+    theirs += ["-batch_size", "64", "-compute_dtype", eole_peer.compute_dtype()]
     sides = [partial(measure, each, folder / "command.log") for each in (ours, theirs)]
     return [side[1:] for side in alternate(1 + rounds, *sides)]
 
@@ -177,12 +178,12 @@ def rows(names: list[str]) -> Iterator[Row]:
     eole = eole_peer.install(root / "eole-env")
     root = Path(AGAIN.value or tempfile.mkdtemp(prefix="run-", dir=root)).absolute()
     held_out = tuple(f"--{flag.name}={flag.value}" for flag in (VALID, TEST) if flag.value)
-    short = Contest("short", root / "short", eole, held_out)
+    short = [Contest("short", root / "short", eole, held_out)] if SHORT.value else []
     verses = f"--data={LONG.value}", "--languages=en,es", "--config.data.max_length=128"
     sizes = "--config.data.valid_size=200", "--config.data.test_size=500"
     long = [Contest("long", root / "long", eole, (*verses, *sizes), 0.5)] if LONG.value else []
     for part in map(parts.get, names or parts):
-        for contest in [short] if part in (quality, command) else [short, *long]:
+        for contest in short if part in (quality, command) else short + long:
             contest.folder.mkdir(parents=True, exist_ok=True)
             yield from part(contest)
 

@@ -106,6 +106,7 @@ class Contest:
         """A process that holds the model, as a function of `sentences, beam, alone`."""
         python = sys.executable if model.toolkit == "uvmt" else self.eole / "python"
         command = [python, HERE / "time_translation.py", model.toolkit, model.path, self.pieces]
+        command.append(eole_peer.compute_dtype())
         log = self.folder / f"{model.toolkit}-translate.log"
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with log.open("w") as errors, subprocess.Popen(command, stderr=errors, **pipes) as process:

@@ -10,6 +10,7 @@ import numpy as np
 import sentencepiece
 
 from uvmt_jax.data.prepare import Prepared
+from uvmt_jax.models.precision import product_dtype
 
 REQUIREMENTS = ["torch==2.13.0", "eole==0.6.4", "aiohttp"]
 # In five minutes, its Transformer learns little from the reference's large batches and dropout.
@@ -38,6 +39,11 @@ MODELS = {
         "embeddings": {"word_vec_size": 256, "position_encoding_type": "SinusoidalInterleaved"},
     },
 }
+
+
+def compute_dtype() -> str:
+    """Its fastest. Without instructions for bfloat16, PyTorch emulates that type slowly."""
+    return "fp32" if np.dtype(product_dtype("auto")) == np.float32 else "bf16"
 
 
 def install(folder: Path) -> Path:
@@ -103,7 +109,7 @@ def write_job(
         "model": MODELS[kind],
         "training": {
             "model_path": str(folder / "model"),
-            "compute_dtype": "bf16",
+            "compute_dtype": compute_dtype(),
             "batch_type": "tokens",
             "normalization": "tokens",
             "batch_size": 2400,

@@ -1,6 +1,6 @@
 """Time one toolkit's trained model, from Spanish text to English text, whenever it is asked to.
 
-It runs in that toolkit's environment: time_translation.py uvmt|eole|ctranslate2 MODEL PIECES.
+It runs in that toolkit's environment: time_translation.py TOOLKIT MODEL PIECES EOLE_DTYPE.
 Each line of its input is a request in JSON, and each line of its output the answer.
 """
 
@@ -27,7 +27,7 @@ def uvmt(model: Path, _: Path, beam: int, alone: bool) -> Setups:
     return {"defaults": functools.partial(translate, source="es", target="en", beam=beam)}
 
 
-def eole(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
+def eole(dtype: str, model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
     from eole.config.run import PredictConfig
     from eole.inference_engine import InferenceEnginePY
 
@@ -35,7 +35,7 @@ def eole(model: Path, pieces: Path, beam: int, alone: bool) -> Setups:
         _, _, outputs = engine.infer_list([" ".join(source) for source in sources])
         return [best.split() for best, *_ in outputs]
 
-    common = {"model_path": str(model), "src": "unused", "compute_dtype": "bf16", "beam_size": beam}
+    common = {"model_path": str(model), "src": "unused", "compute_dtype": dtype, "beam_size": beam}
     decoders = {"beam search": {}} | ({"greedy search": {"top_k": 1}} if beam == 1 else {})
     return {
         f"{name}, batch {size}": on_text(
@@ -96,15 +96,15 @@ def timed(translate: Translate, sentences: list[str], alone: bool) -> tuple[floa
     return statistics.median(seconds), outputs
 
 
-def serve(toolkit: str, model: str, pieces: str) -> None:
+def serve(toolkit: str, model: str, pieces: str, eole_dtype: str) -> None:
     """A first request also warms up, and finds the fastest settings."""
-    load = {"uvmt": uvmt, "eole": eole, "ctranslate2": ctranslate2}[toolkit]
+    load = {"uvmt": uvmt, "eole": functools.partial(eole, eole_dtype), "ctranslate2": ctranslate2}
     best: dict[tuple[int, bool], tuple[str, Translate]] = {}
     answers, sys.stdout = sys.stdout, sys.stderr
     for line in sys.stdin:
         sentences, beam, alone = json.loads(line)
         if (beam, alone) not in best:
-            setups = load(Path(model), Path(pieces), beam, alone)
+            setups = load[toolkit](Path(model), Path(pieces), beam, alone)
             name = min(
                 setups, key=lambda s: min(timed(setups[s], sentences, alone)[0] for _ in range(2))
             )
