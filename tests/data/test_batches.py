@@ -46,6 +46,18 @@ def test_packing_uses_each_pair_once_within_capacity(lengths):
     assert np.add.reduceat(np.array(lengths)[members], offsets[:-1]).max() <= 12
 
 
+@given(st.lists(st.tuples(st.integers(1, 12), st.integers(1, 12)), min_size=1))
+def test_short_pairs_fill_the_rows_of_long_ones_and_open_none(pairs):
+    lengths = np.array([*pairs, (7, 7)])
+    members, offsets = pack(lengths, 12, above=6)
+    is_long = lengths.max(axis=1) > 6
+    assert len(set(members)) == len(members)
+    assert is_long[members].sum() == is_long.sum()
+    assert np.logical_or.reduceat(is_long[members], offsets[:-1]).all()
+    room = 12 - np.add.reduceat(lengths[members], offsets[:-1])
+    assert not (np.delete(lengths, members, 0)[:, None] <= room).all(axis=2).any()
+
+
 def test_an_epoch_holds_each_pair_once_in_a_few_shapes(data):
     batches, seen, shapes = batches_of(data), collections.defaultdict(list), set()
     for step in range(batches.per_epoch, 2 * batches.per_epoch):

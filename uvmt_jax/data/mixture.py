@@ -1,6 +1,7 @@
 """The order of batches, over corpora, language pairs and lengths."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,13 +55,14 @@ def buckets_of(stream: Stream, max_length: int, tokens: int, seed: int) -> list[
     corpus, ladder, buckets = stream.corpus, row_lengths(max_length), []
     sides = (stream.columns[0], stream.columns[-1])
     lengths = np.stack([corpus.tokens[code].lengths[corpus.rows] for code in sides], axis=1)
-    rungs = np.searchsorted(ladder, lengths.max(axis=1))
-    for rung in np.unique(rungs):
-        # Shuffled, so that neighbours in the file do not share a row.
-        chosen = np.random.default_rng(seed).permutation(np.flatnonzero(rungs == rung))
-        members, offsets = pack(lengths[chosen], ladder[rung])
-        shape = (max(1, round(tokens / ladder[rung])), ladder[rung])
-        buckets.append(Bucket(stream, Packed(corpus.rows[chosen[members]], offsets), shape))
+    # Shuffled, so that neighbours in the file do not share a row.
+    left = np.random.default_rng(seed).permutation(len(lengths))
+    for length, shorter in itertools.pairwise([*ladder[::-1], 0]):
+        if (lengths[left] > shorter).any():
+            members, offsets = pack(lengths[left], length, shorter)
+            shape = (max(1, round(tokens / length)), length)
+            buckets.append(Bucket(stream, Packed(corpus.rows[left[members]], offsets), shape))
+            left = np.delete(left, members)
     return buckets
 
 
