@@ -77,7 +77,7 @@ class DataConfig:
     def languages(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(code for corpus in self.train for code in corpus.languages))
 
-    def map(self, change: Callable[[Corpus], Corpus]) -> "DataConfig":
+    def map(self, change: Callable[[Corpus], Corpus]) -> DataConfig:
         return replace(self, **{role: tuple(map(change, getattr(self, role))) for role in CORPORA})  # type: ignore[arg-type]
 
 

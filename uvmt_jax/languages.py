@@ -31,7 +31,7 @@ class Direction(NamedTuple):
         return f"{self.source}-{self.target}"
 
     @property
-    def reverse(self) -> "Direction":
+    def reverse(self) -> Direction:
         return Direction(self.target, self.source)
 
 

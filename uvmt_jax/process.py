@@ -7,6 +7,8 @@ import platform
 import sys
 from pathlib import Path
 
+lazy import jax
+
 from uvmt_jax.data.cache import cache_folder
 
 M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
@@ -19,8 +21,6 @@ def tune_process() -> None:
     Call it before JAX's first computation.
     """
     gc.set_threshold(100_000)  # importing, tracing and reading corpora make objects in bulk
-    import jax
-
     if _GLIBC:
         # Otherwise XLA's large buffers go back to the system, and fault in again, on every step.
         _GLIBC.mallopt(M_MMAP_MAX, 0)

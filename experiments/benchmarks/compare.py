@@ -2,8 +2,8 @@
 
     python experiments/benchmarks/compare.py [--json=results.json] [PART ...]
 
-The parts are quality, training, translation, latency, command and memory. It needs Linux and
-Python 3.11. Run nothing else meanwhile.
+The parts are quality, training, translation, latency, command and memory. It needs Linux, and
+for Eole an older Python. Run nothing else meanwhile.
 """
 
 import functools
@@ -35,6 +35,7 @@ VALID = flags.DEFINE_string("valid", None, "English TAB Spanish. Default: held o
 TEST = flags.DEFINE_string("test", None, "English TAB Spanish. Default: held out by hash.")
 LONG = flags.DEFINE_string("long", None, "Long sentences too: ENGLISH_FILE,SPANISH_FILE.")
 SHORT = flags.DEFINE_boolean("short", True, "Short sentences. --noshort leaves only --long.")
+PYTHON = flags.DEFINE_string("python", "python3.11", "For Eole, whose PyTorch has no 3.15 build.")
 ROUNDS = flags.DEFINE_integer("rounds", 3, "Turns of each side; thrice as many where short.", 1)
 JSON = flags.DEFINE_string("json", None, "A file for the results.")
 ES_EN = Direction("es", "en")
@@ -175,7 +176,7 @@ def rows(names: list[str]) -> Iterator[Row]:
     if unknown := set(names) - set(parts):
         raise app.UsageError(f"There is no part {unknown.pop()}.")
     root = Path(FOLDER.value).absolute()
-    eole = eole_peer.install(root / "eole-env")
+    eole = eole_peer.install(root / "eole-env", PYTHON.value)
     root = Path(AGAIN.value or tempfile.mkdtemp(prefix="run-", dir=root)).absolute()
     held_out = tuple(f"--{flag.name}={flag.value}" for flag in (VALID, TEST) if flag.value)
     short = [Contest("short", root / "short", eole, held_out)] if SHORT.value else []

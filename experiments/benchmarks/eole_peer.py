@@ -3,7 +3,6 @@
 import collections
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +45,10 @@ def compute_dtype() -> str:
     return "fp32" if np.dtype(product_dtype("auto")) == np.float32 else "bf16"
 
 
-def install(folder: Path) -> Path:
+def install(folder: Path, python: str) -> Path:
     """The folder of programs of an environment that holds Eole."""
     if not (folder / "bin" / "eole").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "venv", folder], check=True)
         pip = [str(folder / "bin" / "python"), "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, *REQUIREMENTS], check=True)
     return folder / "bin"

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +21,6 @@ from uvmt_jax.models.precision import product_dtype
 from uvmt_jax.models.products import product
 from uvmt_jax.models.weights import Params, Parts
 
-T = TypeVar("T")
 UVMT = [sys.executable, "-m", "uvmt_jax.main"]
 # A child's peak memory counts what it was forked with, so a small process does the forking.
 LAUNCHER = """
@@ -50,7 +49,7 @@ def measure(command: Sequence[Any], log: Path, **environment: Any) -> Cost:
     return Cost(*json.loads(cost.read_text()))
 
 
-def alternate(rounds: int, *sides: Callable[[], T]) -> list[list[T]]:
+def alternate[T](rounds: int, *sides: Callable[[], T]) -> list[list[T]]:
     """The results of each side. They take turns, as a machine's speed drifts."""
     results = [[side() for side in sides] for _ in range(rounds)]
     return [list(column) for column in zip(*results, strict=True)]

@@ -33,7 +33,7 @@ def main(arguments: Arguments) -> None:
             for chunk in _chunks(read_rows(corpus)):
                 pairs = [(row[first], row[second]) for _, row in chunk]
                 scores = translator.score(pairs, *direction)
-                lines = map(render, scores, (number for number, _ in chunk), pairs)
+                lines = map(render, scores, (number for number, _ in chunk), pairs, strict=True)
                 output.write("".join(f"{line}\n" for line in lines).encode())
 
 

@@ -37,7 +37,7 @@ class Pairs(NamedTuple):
         targets: Sequence[Ids],
         shape: tuple[int, int],
         weights: ArrayLike | None = None,
-    ) -> "Pairs":
+    ) -> Pairs:
         """As many of these pairs as fit in `shape`, each with its weight."""
         lengths = np.array([list(map(len, sources)), list(map(len, targets))]).T + 1
         short = np.flatnonzero(lengths.max(axis=1) <= shape[1])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.sparse
 
 from uvmt_jax.data.store import Sentences
 from uvmt_jax.text.vocabulary import Vocabulary
@@ -35,8 +36,6 @@ def build_dictionary(
 
 def incidence(rows: Sentences, size: int) -> Any:
     """A sparse matrix of which of `size` items each row has."""
-    import scipy.sparse  # slow, and only a corpus that is not in the cache needs it
-
     places = np.repeat(np.arange(len(rows.lengths)), rows.lengths), rows.values
     counts = scipy.sparse.csr_array((np.ones(len(rows.values)), places), (len(rows.lengths), size))
     return counts.minimum(1)

@@ -23,7 +23,9 @@ class Masker(NamedTuple):
         links = shared_numbers(pair)
         if words:
             taken = [sorted(link[side] for link in links) for side in (0, 1)]
-            rest = dict(zip(pair, map(spans.hidden, pair.values(), taken), strict=True))
+            rest = dict(
+                zip(pair, map(spans.hidden, pair.values(), taken, strict=True), strict=True)
+            )
             found, share = self._shared_words(rest, chance), chance.random()
             chance.shuffle(found)
             links += found[:1] + [link for link in found[1:] if chance.random() < share]

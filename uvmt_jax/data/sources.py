@@ -15,6 +15,7 @@ from uvmt_jax.data import phrasebook
 from uvmt_jax.data.cache import Cache, cache_folder, digest
 from uvmt_jax.errors import UserError
 from uvmt_jax.storage.places import is_bucket
+lazy from uvmt_jax.storage.bucket import InBucket
 
 
 def data_folder() -> Path:
@@ -40,8 +41,6 @@ def local_file(name: str) -> Path:
     """A located file itself, or the cache's copy of one in a bucket."""
     if not is_bucket(name):
         return Path(name)
-    from uvmt_jax.storage.bucket import InBucket  # its client is slow to import
-
     stored, file = InBucket.from_url(name), Path(name).name
 
     def copy(folder: Path) -> None:

@@ -19,7 +19,7 @@ class Sentences(NamedTuple):
     lengths: NDArray[np.int64]
 
     @classmethod
-    def of(cls, items: Sequence[list[int]]) -> "Sentences":
+    def of(cls, items: Sequence[list[int]]) -> Sentences:
         values = np.fromiter(itertools.chain(*items), np.int32)
         return cls(values, np.fromiter(map(len, items), np.int64))
 
@@ -39,7 +39,7 @@ class Sentences(NamedTuple):
 
     def replace(
         self, places: NDArray[np.intp], new: Sequence[list[int]], where: NDArray[np.bool_]
-    ) -> "Sentences":
+    ) -> Sentences:
         added = Sentences.of(new)
         starts, lengths = self.starts, self.lengths.copy()
         starts[places[where]] = len(self.values) + added.starts[where]

@@ -14,7 +14,7 @@ def choose_directions(
     data: DataConfig, names: Sequence[str], inherited: Collection[str] = ()
 ) -> tuple[Direction, ...]:
     """The named directions, or else all that a corpus teaches."""
-    taught = tuple(dict.fromkeys(itertools.chain.from_iterable(map(_taught_by, data.train))))
+    taught = tuple(dict.fromkeys(*_taught_by(corpus) for corpus in data.train))
     for corpus in (*data.valid, *data.test, *data.monolingual):
         if corpus.directions:
             raise UserError(f"{corpus.name}: only a corpus of data.train can have directions.")

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+lazy from lxml import etree
+
 from uvmt_jax.config import Corpus
 from uvmt_jax.errors import UserError
 from uvmt_jax.formats.files import File, explaining_damage, open_bytes
@@ -76,8 +78,6 @@ def _keys(records: list[Record]) -> list[str]:
 
 
 def _units(file: File) -> Iterator[Record]:
-    from lxml import etree
-
     with open_bytes(file) as stream, explaining_damage(file, etree.XMLSyntaxError):
         # Entities that the file defines are text. One that points outside it is an error.
         events = etree.iterparse(stream, tag="{*}tu", resolve_entities="internal", no_network=True)

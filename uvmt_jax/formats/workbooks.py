@@ -8,6 +8,9 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any
 
+lazy import openpyxl
+lazy from openpyxl.utils.escape import unescape
+
 from uvmt_jax.config import Corpus
 from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.formats.files import File, check_unpacked, explaining_damage, open_bytes
@@ -18,8 +21,6 @@ DAMAGE = (KeyError, ValueError, TypeError, IndexError, SyntaxError, OSError)  # 
 
 
 def read_workbook(file: File, corpus: Corpus) -> Table:
-    import openpyxl  # slow
-
     with open_bytes(file) as stream:
         content = io.BytesIO(stream.read())
     with explaining_damage(file, *DAMAGE), warnings.catch_warnings(action="ignore"):
@@ -52,8 +53,6 @@ def _choose_sheet(sheets: dict[str, Any], file: File, corpus: Corpus) -> Any:
 
 
 def _rows(sheet: Any, file: File) -> Iterator[Numbered]:
-    from openpyxl.utils.escape import unescape
-
     sheet.reset_dimensions()  # some programs store a wrong size, which would cut the sheet short
     with explaining_damage(file, *DAMAGE):
         for number, values in enumerate(sheet.iter_rows(values_only=True), start=1):

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,6 @@ from jaxtyping import Array, Float, UInt32
 
 from uvmt_jax.models.products import linear
 
-Module = TypeVar("Module", bound=nn.Module)
 Drop = Callable[[Array], Array]
 
 
@@ -36,7 +34,7 @@ class FeedForward(nn.Module):
         return Linear(x.shape[-1], self.dtype, name="project")(hidden)
 
 
-def recomputed(module: type[Module], rematerialize: bool) -> type[Module]:
+def recomputed[Module: nn.Module](module: type[Module], rematerialize: bool) -> type[Module]:
     """A module that keeps only its inputs for the backward pass, and runs again there."""
     return nn.remat(module) if rematerialize else module
 

@@ -46,7 +46,7 @@ def transposed_in_parts(
     blocks = jnp.split(kernel, count, axis=1)
 
     def summed(parts: Sequence[Array]) -> Array:  # XLA cannot vectorise a concatenation on a CPU
-        return reduce(jnp.add, map(transposed_product, parts, blocks))
+        return reduce(jnp.add, map(transposed_product, parts, blocks, strict=True))
 
     def joined(parts: Sequence[Array]) -> Array:
         return transposed_product(jnp.concatenate(parts, axis=-1), kernel)

@@ -3,7 +3,7 @@
 import functools
 import zlib
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,21 +12,19 @@ from uvmt_jax.models.bank import BY_TOKEN
 from uvmt_jax.models.universal import UniversalVector
 
 Params = dict[str, Any]
-T = TypeVar("T")
-U = TypeVar("U")
 
 
-class Parts(NamedTuple, Generic[T]):
+class Parts[T](NamedTuple):
     """Something of the core and of each entry: their weights, gradients or optimiser states."""
 
     core: T
     bank: dict[str, T]
 
-    def map(self, function: Callable[..., U], *others: "Parts[Any]") -> "Parts[U]":
+    def map[U](self, function: Callable[..., U], *others: Parts[Any]) -> Parts[U]:
         bank = {k: function(v, *(other.bank[k] for other in others)) for k, v in self.bank.items()}
         return Parts(function(self.core, *(other.core for other in others)), bank)
 
-    def select(self, languages: Mapping[str, str]) -> "Parts[T]":
+    def select(self, languages: Mapping[str, str]) -> Parts[T]:
         """The core, and under each key the entry of the language that it maps to."""
         return Parts(self.core, {key: self.bank[language] for key, language in languages.items()})
 
@@ -59,18 +57,18 @@ def blank_weights(model: UniversalVector, sizes: Mapping[str, int]) -> Parts[Par
     return trim(Parts(zeros.core, dict.fromkeys(sizes, zeros.bank["only"])), sizes)
 
 
-def trim(parts: Parts[T], sizes: Mapping[str, int]) -> Parts[T]:
+def trim[T](parts: Parts[T], sizes: Mapping[str, int]) -> Parts[T]:
     """Cut each entry's tables, and their optimiser states, to its real vocabulary."""
     bank = {code: resize(entry, sizes[code]) for code, entry in parts.bank.items()}
     return Parts(parts.core, bank)
 
 
-def pad(parts: Parts[T], size: int) -> Parts[T]:
+def pad[T](parts: Parts[T], size: int) -> Parts[T]:
     """Bring all tables to one `size`, so that one program serves every language."""
     return trim(parts, dict.fromkeys(parts.bank, size))
 
 
-def resize(entry: T, size: int) -> T:
+def resize[T](entry: T, size: int) -> T:
     def resized(path: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
         if getattr(path[-1], "key", None) not in BY_TOKEN:
             return x

@@ -6,7 +6,7 @@ The state is whole on the host that saves it, so Orbax is told of no other host.
 import logging
 import uuid
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,7 +14,6 @@ import orbax.checkpoint as ocp
 
 from uvmt_jax.errors import UserError, first_line
 
-Tree = TypeVar("Tree")
 logger = logging.getLogger(__name__)
 
 
@@ -37,7 +36,7 @@ class Checkpoints:
         except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
             raise UserError(f"Cannot save step {step} in {self._folder}: {_gist(error)}") from error
 
-    def restore(self, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
+    def restore[Tree](self, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
         """The newest checkpoint that can be read, or None if there never was one."""
         for step in sorted(self._manager.all_steps(), reverse=True):
             try:
@@ -61,7 +60,7 @@ class Checkpoints:
         self._manager.close()
 
 
-def read_checkpoint(folder: Path, step: int, like: Tree) -> tuple[Tree, dict[str, Any]]:
+def read_checkpoint[Tree](folder: Path, step: int, like: Tree) -> tuple[Tree, dict[str, Any]]:
     with _manager(folder, read_only=True) as manager:
         return _read(manager, step, like)
 
@@ -75,7 +74,9 @@ def _manager(folder: Path, **keys: Any) -> ocp.CheckpointManager:
     return ocp.CheckpointManager(folder, options=options)
 
 
-def _read(manager: ocp.CheckpointManager, step: int, like: Tree) -> tuple[Tree, dict[str, Any]]:
+def _read[Tree](
+    manager: ocp.CheckpointManager, step: int, like: Tree
+) -> tuple[Tree, dict[str, Any]]:
     wanted = _by_name(like)
     items = ocp.args.Composite(
         state=ocp.args.StandardRestore(wanted), progress=ocp.args.JsonRestore()

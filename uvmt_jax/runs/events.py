@@ -5,6 +5,9 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+lazy from tensorboardX.event_file_writer import EventsWriter
+lazy from tensorboardX.proto.event_pb2 import Event
+
 from uvmt_jax.config_file import flatten
 from uvmt_jax.runs.metrics import Record
 
@@ -15,15 +18,11 @@ class Events:
     """A new file that replaces earlier ones, as they may hold steps that were rolled back."""
 
     def __init__(self, folder: Path) -> None:
-        from tensorboardX.event_file_writer import EventsWriter  # slow, and only training needs it
-
         shutil.rmtree(folder / EVENTS, ignore_errors=True)
         (folder / EVENTS).mkdir()
         self._writer = EventsWriter(str(folder / EVENTS / "events"))
 
     def add(self, records: Iterable[Record]) -> None:
-        from tensorboardX.proto.event_pb2 import Event
-
         for record in records:
             event = Event(step=record["step"], wall_time=time.time())
             for key, value in flatten(record):

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -28,7 +28,6 @@ from uvmt_jax.storage.files import read_json, replacing, write_json, write_whole
 from uvmt_jax.storage.places import place_of
 from uvmt_jax.text.vocabulary import Vocabulary
 
-T = TypeVar("T")
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS, HELD_OUT = "config.json", "weights.safetensors", "held_out.npz"
 DESCRIPTION = (CONFIG, "vocabularies", HELD_OUT)
@@ -166,7 +165,7 @@ def model_files(folder: Path) -> list[Path]:
     return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
 
 
-def _parse(path: Path, parse: Callable[[bytes], T]) -> T:
+def _parse[T](path: Path, parse: Callable[[bytes], T]) -> T:
     try:
         return parse(path.read_bytes())
     except (RuntimeError, ValueError, EOFError, *DAMAGE):

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from uvmt_jax.errors import UserError
 from uvmt_jax.models.weights import Params, Parts
@@ -13,8 +13,6 @@ from uvmt_jax.runs.folder import CHECKPOINTS, RESULTS
 from uvmt_jax.runs.metrics import Record, append_metrics, read_metrics, roll_back_metrics
 from uvmt_jax.runs.model import WEIGHTS, Description, save_description, save_weights
 from uvmt_jax.storage.files import Workspace
-
-Tree = TypeVar("Tree")
 
 
 class Recorder:
@@ -31,7 +29,7 @@ class Recorder:
         self._thread = ThreadPoolExecutor(1, "uvmt-recorder")
         self._jobs: collections.deque[Future[None]] = collections.deque()
 
-    def restore(self, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
+    def restore[Tree](self, like: Tree) -> tuple[Tree, dict[str, Any]] | None:
         if self._found is None and (self.folder / WEIGHTS).exists():
             raise UserError(
                 f"{self.folder} has weights but no checkpoint. "

@@ -14,7 +14,7 @@ BONUS = 2.0  # on the logit of one that is still owed
 PENALTY = 8.0  # on the log-probability of a hypothesis, for each that it ends without
 
 
-def as_set(tokens: Int[Array, "..."]) -> Int[Array, "..."]:
+def as_set(tokens: Int[Array, ...]) -> Int[Array, ...]:
     """Of each token alone: empty unless it is a placeholder."""
     is_placeholder = (tokens >= PLACEHOLDERS.start) & (tokens < PLACEHOLDERS.stop)
     return jnp.where(is_placeholder, 1 << tokens, 0)

@@ -16,6 +16,7 @@ import filelock
 
 from uvmt_jax.errors import InUse, UserError
 from uvmt_jax.storage.files import LOCK, PARTIAL, Workspace, replacing
+lazy from uvmt_jax.storage.bucket import InBucket
 
 
 class Place(Protocol):
@@ -52,8 +53,6 @@ def is_bucket(name: str | Path) -> bool:
 
 def place_of(name: str | Path) -> Place:
     if is_bucket(name):
-        from uvmt_jax.storage.bucket import InBucket  # its client is slow to import
-
         return InBucket.from_url(str(name))
     return OnDisk(local_path(name))
 

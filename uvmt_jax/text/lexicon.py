@@ -31,7 +31,7 @@ class Lexicon:
     not_after_names: Sequence[str] = ()  # what follows a rare first word that is no name
 
     @classmethod
-    def count(cls, sentences: Sequence[str]) -> "Lexicon":
+    def count(cls, sentences: Sequence[str]) -> Lexicon:
         """A capital that opens a sentence counts as the spelling that is usual elsewhere."""
         inside: collections.Counter[str] = collections.Counter()
         opening: collections.Counter[str] = collections.Counter()
@@ -52,7 +52,7 @@ class Lexicon:
             not_after_names=_not_after_names(sentences, inside),
         )
 
-    def joined(self, later: "Lexicon") -> "Lexicon":
+    def joined(self, later: Lexicon) -> Lexicon:
         """The words of both, and the `later` text's ways with capitals and stops."""
         counts = collections.Counter(self.counts) | collections.Counter(later.counts)
         words = dict(counts.most_common(MOST_WORDS))

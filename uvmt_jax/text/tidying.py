@@ -31,7 +31,7 @@ class Style(NamedTuple):
     nouns: bool
 
     @classmethod
-    def of(cls, text: str, language: str, lexicon: Lexicon) -> "Style":
+    def of(cls, text: str, language: str, lexicon: Lexicon) -> Style:
         words = WORD.findall(text)
         shouted = text.isupper() and sum(map(len, words)) > 1
         raised = sum(word.istitle() and lexicon.is_common(word.lower()) for word in words[1:])

@@ -35,7 +35,7 @@ class Vocabulary:
         self._processor.load_from_serialized_proto(model)
 
     @classmethod
-    def train(cls, sentences: Sequence[str], size: int, kind: str, language: str) -> "Vocabulary":
+    def train(cls, sentences: Sequence[str], size: int, kind: str, language: str) -> Vocabulary:
         """At most `size` pieces, and fewer where the text has no use for so many."""
         model, lexicon = io.BytesIO(), Lexicon.count(sentences)
         try:
@@ -66,7 +66,7 @@ class Vocabulary:
             raise UserError(f"Cannot build a vocabulary for {language}: {error}") from None
         return cls(model.getvalue(), _stored(lexicon))
 
-    def with_words(self, sentences: Sequence[str]) -> "Vocabulary":
+    def with_words(self, sentences: Sequence[str]) -> Vocabulary:
         """The same pieces, and a list that also has the words of these sentences."""
         return Vocabulary(self.model, _stored(self.lexicon.joined(Lexicon.count(sentences))))
 

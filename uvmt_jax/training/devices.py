@@ -6,7 +6,7 @@ rows, after zeros have made their number a multiple of `n`. A scalar is always r
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 AXIS = "devices"
-Tree = TypeVar("Tree")
 
 
 def parallel(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,15 +26,15 @@ def parallel(step: Callable[..., Any]) -> Callable[..., Any]:
 # Inside a parallel step. On one device, XLA would copy each array for nothing.
 
 
-def total(tree: Tree) -> Tree:
+def total[Tree](tree: Tree) -> Tree:
     return lax.psum(tree, AXIS) if lax.axis_size(AXIS) > 1 else tree
 
 
-def highest(tree: Tree) -> Tree:
+def highest[Tree](tree: Tree) -> Tree:
     return lax.pmax(tree, AXIS) if lax.axis_size(AXIS) > 1 else tree
 
 
-def sharded_total(tree: Tree) -> Tree:
+def sharded_total[Tree](tree: Tree) -> Tree:
     """This device's shard of the sum over devices."""
     count = lax.axis_size(AXIS)
     if count == 1:
@@ -46,7 +45,7 @@ def sharded_total(tree: Tree) -> Tree:
     return unravel(lax.psum_scatter(flat, AXIS))  # type: ignore[no-any-return]
 
 
-def whole(shards: Tree, like: Tree) -> Tree:
+def whole[Tree](shards: Tree, like: Tree) -> Tree:
     """Put sharded arrays together again, in the shapes of `like`."""
     return _cut(_gather(shards), like) if lax.axis_size(AXIS) > 1 else shards
 
@@ -54,15 +53,15 @@ def whole(shards: Tree, like: Tree) -> Tree:
 # Between the host and its devices.
 
 
-def replicate(tree: Tree) -> Tree:
+def replicate[Tree](tree: Tree) -> Tree:
     return _put(jax.tree.map(_for_each_device, tree))
 
 
-def shard(tree: Tree) -> Tree:
+def shard[Tree](tree: Tree) -> Tree:
     return _put(split_rows(tree))
 
 
-def split_rows(tree: Tree, multiple: int = 1) -> Tree:
+def split_rows[Tree](tree: Tree, multiple: int = 1) -> Tree:
     """The shards of this host's devices, each with a `multiple` of rows."""
     count, local = jax.device_count(), jax.local_device_count()
     first = jax.process_index() * local
@@ -75,17 +74,17 @@ def split_rows(tree: Tree, multiple: int = 1) -> Tree:
     return jax.tree.map(split, tree)  # type: ignore[no-any-return]
 
 
-def to_host(tree: Tree) -> Tree:
+def to_host[Tree](tree: Tree) -> Tree:
     """One copy of a replicated tree, in NumPy arrays that outlive its donation."""
     return jax.tree.map(lambda x: np.array(x.addressable_shards[0].data)[0, ...], tree)  # type: ignore[no-any-return]
 
 
-def shards_to_host(shards: Tree, like: Tree) -> Tree:
+def shards_to_host[Tree](shards: Tree, like: Tree) -> Tree:
     """The whole of a sharded tree. Every host must call this."""
     return _cut(to_host(_gathering()(shards) if jax.device_count() > 1 else shards), like)
 
 
-def _put(tree: Tree) -> Tree:
+def _put[Tree](tree: Tree) -> Tree:
     # The sharding that pmap gives its results; with any other, the step would compile twice.
     mesh = Mesh(np.array(jax.local_devices()), (AXIS,))
     return jax.device_put(tree, NamedSharding(mesh, PartitionSpec(AXIS)))  # type: ignore[no-any-return]

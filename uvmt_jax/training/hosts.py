@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
+lazy from orbax.checkpoint import multihost
 
 from uvmt_jax.errors import Stopped, UserError
 
@@ -50,8 +51,6 @@ def gather(value: Any) -> list[Any]:
     """Every host's JSON value, in order. It goes through the coordinator, not the devices."""
     if count() == 1:
         return [value]
-    from orbax.checkpoint import multihost
-
     client, number = multihost.get_jax_distributed_client(), next(_rounds)
     client.key_value_set(f"uvmt/{number}/{index()}", json.dumps(value))
     texts = [client.blocking_key_value_get(f"uvmt/{number}/{i}", FOREVER) for i in range(count())]

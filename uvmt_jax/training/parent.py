@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import scipy.sparse
 
 from uvmt_jax.config import Config
 from uvmt_jax.config_file import settings_of
@@ -107,10 +108,8 @@ def _borrowed(language: str, old: dict[str, Params], data: Prepared) -> Params:
 
 def _counterparts(
     corpus: TrainingCorpus, new: str, old: str, data: Prepared
-) -> "NDArray[np.float32]":
+) -> NDArray[np.float32]:
     """For each new token the shares of the old, by a power of Dice's coefficient."""
-    import scipy.sparse  # slow
-
     rows = corpus.rows[:: 1 + len(corpus.rows) // SAMPLE]
     shared, dice = cooccurrences(
         *(incidence(corpus.tokens[c].take(rows), len(data.vocabularies[c])) for c in (new, old))

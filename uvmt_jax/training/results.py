@@ -18,6 +18,7 @@ from uvmt_jax.training.plan import Plan
 from uvmt_jax.translation.batching import FEWEST_SHAPES
 from uvmt_jax.translation.evaluation import Cases, Scores, examples
 from uvmt_jax.translation.translator import Translator
+lazy from uvmt_jax.runs.plots import plot_attention, plot_curves
 
 FEWEST = 100  # validation sentences of a direction
 
@@ -61,8 +62,6 @@ def best_translator(plan: Plan) -> Translator:
 def write_results(
     folder: Path, results: Mapping[str, Scores], translator: Translator, valid: Sequence[HeldOut]
 ) -> None:
-    from uvmt_jax.runs.plots import plot_attention, plot_curves  # Matplotlib would delay a restart
-
     plot_curves(read_metrics(folder), folder / CURVES)
     if found := examples(valid, translator.description.lengths):
         direction, cases = next(iter(found.items()))

@@ -55,7 +55,7 @@ def train(
 @contextlib.contextmanager
 def open_run(
     config: Config, workdir: str | Path, objective: Objective | None = None, **keys: Any
-) -> Iterator["Run"]:
+) -> Iterator[Run]:
     """The run in `workdir`, at its newest checkpoint. `keys` are those of `open_plan`."""
     if objective:  # so that no other objective resumes the run
         config = override(config, {"train.objective": type(objective).__name__})

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from uvmt_jax.tokens import END, PAD
 
-T = TypeVar("T")
 SHORT = 16  # tokens
 LONG_ROWS = 128
 
@@ -59,7 +58,7 @@ def padded(sentences: Sequence[list[int]], shape: tuple[int, ...]) -> NDArray[np
     """A row for each sentence, with its end token."""
     lengths = np.array([len(ids) for ids in sentences])
     tokens = np.full(shape, PAD, np.int32)
-    tokens[: len(lengths)][np.arange(shape[1]) < lengths[:, None]] = [*itertools.chain(*sentences)]
+    tokens[: len(lengths)][np.arange(shape[1]) < lengths[:, None]] = [*ids for ids in sentences]
     tokens[np.arange(len(lengths)), lengths] = END
     return tokens
 
@@ -69,7 +68,7 @@ def output_limit(source_length: Any, ratio: float) -> Any:
     return np.where(source_length > 0, 2 * ratio * source_length + 6, 0).astype(np.int32)
 
 
-def run_batches(
+def run_batches[T](
     run: Callable[[Batch, Any], list[T]], sources: Sequence[list[int]], shapes: Shapes = Shapes()
 ) -> list[T]:
     """The result of each source, in order.

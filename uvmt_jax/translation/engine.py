@@ -71,7 +71,7 @@ class Engine:
         if not earlier:
             return self._ranked(sources, last, beam, several)
         first = [found[0] if found else NOTHING for found in self.search(sources, route[:-1], beam)]
-        pivots = list(map(_with_placeholders, first, sources))
+        pivots = list(map(_with_placeholders, first, sources, strict=True))
         return [
             [
                 Hypothesis(h.tokens, h.score + a.score, h.finished and a.finished, (*a.via, ids))

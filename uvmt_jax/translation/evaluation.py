@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
+lazy from sacrebleu.significance import PairedTest
 
 from uvmt_jax.data.splits import HeldOut, sentence_hashes, shares_sentence
 from uvmt_jax.languages import Direction
@@ -75,8 +76,6 @@ def compare(
     outputs: Sequence[str], baseline: Sequence[str], cases: Sequence[Example], language: str
 ) -> Scores:
     """The baseline's scores, and each difference's p-value by paired bootstrap (Koehn 2004)."""
-    from sacrebleu.significance import PairedTest
-
     metrics, systems = _metrics(language), [("baseline", baseline), ("model", outputs)]
     results: Any = PairedTest(systems, metrics, _streams(cases), "bs", RESAMPLES)()[1]  # type: ignore[arg-type]
     comparison: Scores = {}

@@ -82,7 +82,7 @@ class Translator:
     @classmethod
     def load(
         cls, path: str | Path, precision: Precision | None = None, store_programs: bool = False
-    ) -> "Translator":
+    ) -> Translator:
         """Open a run folder, with its best weights, or an exported model.
 
         With `store_programs`, compiled programs are kept in the user's cache for the next process.
