@@ -94,4 +94,4 @@ def _save(figure: Figure, output: Path) -> None:
     if kind not in FORMATS:
         raise UserError(f"{output}: a plot's name must end in {', '.join(FORMATS)}.")
     with replacing(output) as file:
-        figure.savefig(file, format=kind, dpi=120)
+        figure.savefig(file, format=kind, dpi=120, bbox_inches="tight")
