@@ -1,25 +1,35 @@
 """Writes the parts of public corpora that some experiments use, into experiments/derived/.
 
 python experiments/derive_corpora.py
+python experiments/derive_corpora.py runs/spa_eng_best    # the held-out data of builtin.toml
 """
 
 import itertools
+import json
 import random
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import coo_array, csgraph
 
 from uvmt_jax import load_config
+from uvmt_jax.config import Corpus
 from uvmt_jax.data.readers import Row, locate, read_rows
 from uvmt_jax.data.splits import sentence_hashes
+from uvmt_jax.runs.folder import SPLITS
 
 HERE = Path(__file__).parent
 VALID, TEST = 1000, 2000
+MANDARIN = Corpus(("cmn-eng.zip",), ("en", "zh"), ("http://www.manythings.org/anki/cmn-eng.zip",))
 
 
-def rows_of(experiment: str) -> list[Row]:
-    corpus = load_config(HERE / f"{experiment}.toml").data.train[0]
+def rows_of(experiment: str, index: int = 0) -> list[Row]:
+    return read(load_config(HERE / f"{experiment}.toml").data.train[index])
+
+
+def read(corpus: Corpus) -> list[Row]:
     return [row for _, row in read_rows(locate(corpus)) if all(row)]
 
 
@@ -30,8 +40,6 @@ def write(name: str, rows: Iterable[Sequence[str]]) -> None:
 
 def families(rows: list[Row]) -> list[list[Row]]:
     """Pairs that share a sentence, directly or through others, in a random order."""
-    from scipy.sparse import coo_array, csgraph
-
     hashes = sentence_hashes(sentence for row in rows for sentence in row)
     ends = np.unique(hashes, return_inverse=True)[1].reshape(-1, 2).T
     graph = coo_array((np.ones(len(rows)), tuple(ends)), (ends.max() + 1,) * 2)
@@ -74,9 +82,39 @@ def tenth(spanish: list[Row]) -> None:
         write(f"rest.{language}", zip(dict.fromkeys(half)))
 
 
+def four_ways(parent: Path, french: dict[str, str], german: dict[str, str]) -> None:
+    """What a Spanish-English run held out, where the other two files have its English too."""
+    for part, (held_out,) in json.loads((parent / SPLITS).read_text()).items():
+        spanish = dict(held_out["rows"])
+        rows = [
+            (en, es, french[en], german[en])
+            for en, es in spanish.items()
+            if en in french and en in german
+        ]
+        write(f"four.{part}.tsv", [("en", "es", "fr", "de"), *rows])
+
+
+def small(bundled: list[list[Row]]) -> None:
+    """Little data, with held-out sentences that the bundled model has not seen."""
+    mandarin = read(MANDARIN)
+    held = unseen(mandarin, list(itertools.chain(*bundled)))[:1500]
+    rest = [row for family in families(mandarin) if family[0] not in held for row in family]
+    captions = [row[:2] for row in random.Random(0).sample(rows_of("multi30k"), 3500)]
+    for name, code, pairs, held_out in (
+        ("mandarin", "zh", rest[:8000], held),
+        ("captions", "de", captions[:2000], captions[2000:]),
+    ):
+        for part, rows in {"": pairs, ".valid": held_out[:500], ".test": held_out[500:]}.items():
+            write(f"{name}{part}.tsv", [("en", code), *rows])
+
+
 if __name__ == "__main__":
     (HERE / "derived").mkdir(exist_ok=True)
-    thirds()
-    pairs = rows_of("spa_eng")
-    french(pairs)
-    tenth(pairs)
+    three = [rows_of("builtin", index) for index in range(3)]
+    if sys.argv[1:]:
+        four_ways(Path(sys.argv[1]), *map(dict, three[1:]))
+    else:
+        thirds()
+        french(three[0])
+        tenth(three[0])
+        small(three)

@@ -8,12 +8,12 @@ from uvmt_jax.errors import UserError, nearest
 from uvmt_jax.languages import canonical
 from uvmt_jax.limits import MAX_BEAM, MAX_TOKENS
 
-PHRASEBOOK = "builtin:phrasebook"
+PHRASEBOOK, BUILTIN_MODEL, NO_PARENT = "builtin:phrasebook", "builtin", "none"
 CORPORA = ("train", "valid", "test", "monolingual")  # the keys of `DataConfig` that list corpora
 MODEL_KEYS = ("model.width", "model.feed_forward", "model.encoder_layers", "model.decoder_layers")
 AUTO_KEYS = (  # those that can be picked from the training data
-    *("data.vocabulary", *MODEL_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
-    *("train.learning_rate", "train.weight_decay"),
+    *("init", "data.vocabulary", *MODEL_KEYS, "model.dropout", "train.steps", "train.batch_tokens"),
+    *("train.learning_rate", "train.weight_decay", "train.freeze"),
 )
 
 
@@ -175,6 +175,16 @@ class Config:
 
     def __post_init__(self) -> None:
         if self.auto == ("all",):
-            object.__setattr__(self, "auto", AUTO_KEYS)
+            object.__setattr__(
+                self, "auto", tuple(k for k in AUTO_KEYS if k != "init" or not self.init)
+            )
+        if self.init == NO_PARENT:
+            object.__setattr__(self, "init", "")
+            object.__setattr__(self, "auto", tuple(key for key in self.auto if key != "init"))
         for key in set(self.auto).difference(AUTO_KEYS):
             raise UserError(f"auto cannot pick {key!r}. {nearest(key, AUTO_KEYS)}")
+
+    @property
+    def picked_builtin(self) -> bool:
+        """Whether it starts from the bundled model without having asked to."""
+        return self.init == BUILTIN_MODEL and "init" in self.auto

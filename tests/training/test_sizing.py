@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from tests.tiny import take_steps, tiny_config, write_table
-from uvmt_jax import Config, UserError, load_config, override
+from uvmt_jax import Config, UserError, load_config, load_sweep, override
 from uvmt_jax.cli.flags import parse
 from uvmt_jax.cli.settings import run_settings
 from uvmt_jax.config_file import to_toml
@@ -30,31 +30,65 @@ def planned(tmp_path):
 
 
 def test_more_data_gets_a_larger_model_and_a_longer_run(planned):
-    small, large = (planned(rows).config for rows in (ROWS[::20], ROWS))
+    small, large = (planned(rows, "--init=none").config for rows in (ROWS[::20], ROWS))
     assert small.data.vocabulary < large.data.vocabulary
     assert small.model.width < large.model.width
     assert small.train.steps < large.train.steps
 
 
 def test_a_key_that_is_given_is_not_picked_even_if_it_has_its_default(planned):
-    flag = f"--config.model.dropout={Config().model.dropout}"
-    assert planned(ROWS[::20]).config.model.dropout != Config().model.dropout
-    assert planned(ROWS[::20], flag).config.model.dropout == Config().model.dropout
+    flags = "--init=none", f"--config.model.dropout={Config().model.dropout}"
+    assert planned(ROWS[::20], flags[0]).config.model.dropout != Config().model.dropout
+    assert planned(ROWS[::20], *flags).config.model.dropout == Config().model.dropout
 
 
 def test_the_vocabulary_holds_a_script_of_many_characters(planned):
     signs = [chr(0x4E00 + i) for i in range(3000)]
     rows = [(en, "".join(signs[i::300])) for i, (en, _) in enumerate(ROWS[::20])]
-    assert len(planned(rows, languages="en,zh").vocabularies["zh"].characters) > 2000
+    assert len(planned(rows, "--init=none", languages="en,zh").vocabularies["zh"].characters) > 2000
 
 
-def test_fine_tuning_keeps_the_pieces_and_learns_new_names(planned, trained):
+@pytest.mark.parametrize(
+    ("languages", "flags", "parent"),
+    [
+        ("en,es", [], "builtin"),
+        ("en,gl", [], "builtin"),
+        ("ga,gl", [], ""),
+        ("en,es", ["--config.model.width=64"], ""),
+        ("en,es", ["--config.model.attention=dot"], ""),
+        ("en,es", ["--config.data.vocabulary=500"], ""),
+    ],
+)
+def test_little_data_starts_from_the_bundled_model_if_that_fits(planned, languages, flags, parent):
+    found = planned(ROWS[::20], *flags, languages=languages)
+    assert (found.config.init, found.frozen) == (parent, ())
+    assert sorted(found.vocabularies) == languages.split(",")
+
+
+def test_a_picked_parent_serves_varieties_and_takes_no_pair_away(planned):
+    parent, found = open_description("builtin"), planned(ROWS[::20], languages="en-GB,es-MX")
+    assert found.vocabularies["es-MX"].model == parent.vocabularies["es"].model
+    assert len(found.held_out) < len(parent.held_out)
+    assert not len(found.unseen)
+
+
+def test_a_config_takes_the_size_of_its_parent_and_keeps_that_parent(planned, tmp_path):
+    (tmp_path / "a.toml").write_text("[train]\nsteps = 7")
+    found = planned(ROWS[::20], f"--config={tmp_path / 'a.toml'}", "--init=builtin").config
+    assert (found.model, found.train.steps) == (open_description("builtin").config.model, 7)
+    assert "init" not in Config(init="runs/a", auto=("all",)).auto
+
+
+@pytest.mark.parametrize(("key", "picks"), [("model.dropout", True), ("model.heads", False)])
+def test_the_trials_of_a_sweep_all_start_alike(tmp_path, key, picks):
+    (tmp_path / "a.toml").write_text(f'auto = ["all"]\n[sweep.values]\n{key} = [0, 4]')
+    assert ("init" in load_sweep(tmp_path / "a.toml").base.auto) == picks
+
+
+def test_fine_tuning_keeps_the_pieces_and_learns_new_names(planned):
     named = [(f"{en} Zorblat!", f"{es} Zorblat!") for en, es in ROWS[::20]]
     named = [tuple(s.replace(". Z", ", Z").replace("? Z", ", Z") for s in row) for row in named]
-    old, new = (
-        d.vocabularies["es"]
-        for d in (open_description(trained), planned(named, f"--init={trained}"))
-    )
+    old, new = open_description("builtin").vocabularies["es"], planned(named).vocabularies["es"]
     assert new.model == old.model
     assert new.lexicon.counts.keys() - old.lexicon.counts.keys() >= {"Zorblat"}
     assert new.lexicon.counts.keys() >= old.lexicon.counts.keys()
@@ -73,7 +107,7 @@ def test_the_command_says_what_it_picked(tmp_path, capsys):
     data = f"--data={write_table(tmp_path / 'a.tsv', ROWS[::20])}", "--languages=en,es"
     assert run(["prepare", *data, f"--workdir={tmp_path / 'run'}"]) == 0
     said, stored = capsys.readouterr().out, load_config_json(tmp_path / "run")
-    for fact in (f"model.width={stored.model.width},", f"steps={stored.train.steps},"):
+    for fact in (f"model.width={stored.model.width},", f"steps={stored.train.steps},", "=none"):
         assert fact in said
 
 

@@ -11,7 +11,7 @@ from uvmt_jax.data.readers import locate
 from uvmt_jax.errors import UserError
 from uvmt_jax.languages import Direction, check_known, routes_from
 from uvmt_jax.runs.folder import load_test_split
-from uvmt_jax.storage.places import place_of
+from uvmt_jax.runs.model import model_place
 from uvmt_jax.translation.evaluation import Scores, evaluate, examples
 from uvmt_jax.translation.translator import Translator
 
@@ -25,7 +25,7 @@ def main(arguments: Arguments) -> None:
         sets = [read_held_out(locate(corpus, translator.languages)) for corpus in named]
         for held_out in sets:
             check_known(held_out.languages, translator.languages)
-    elif not (sets := load_test_split(place_of(given.model))):
+    elif not (sets := load_test_split(model_place(given.model))):
         raise UserError(f"{given.model} holds no test data. Give --data and --languages.")
     baseline = Translator.load(given.baseline, store_programs=True) if given.baseline else None
     directions = [d for d in _reachable(translator) if not baseline or d in _reachable(baseline)]

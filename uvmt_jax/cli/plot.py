@@ -3,8 +3,9 @@
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.errors import UserError
 from uvmt_jax.runs.metrics import METRICS, read_metrics
+from uvmt_jax.runs.model import model_place
 from uvmt_jax.runs.plots import plot_attention, plot_curves
-from uvmt_jax.storage.places import local_path, place_of
+from uvmt_jax.storage.places import local_path
 from uvmt_jax.translation.translator import Translator
 
 
@@ -17,7 +18,7 @@ def main(arguments: Arguments) -> None:
     elif given.source or given.target or given.beam or arguments.texts:
         raise UserError("A heat map needs --source, --target and a TEXT.")
     else:
-        with place_of(given.model).readable(METRICS) as folder:
+        with model_place(given.model).readable(METRICS) as folder:
             records = read_metrics(folder)
         if not records:
             raise UserError(

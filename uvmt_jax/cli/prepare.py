@@ -28,9 +28,12 @@ def describe(plan: Plan) -> Iterator[str]:
 
 def _picks(config: Config) -> Iterator[str]:
     settings = settings_of(config)
-    if picks := [f"{key}={settings[key]}" for key in config.auto]:
+    if picks := [f"{key}={settings[key]}" for key in config.auto if settings[key] != ""]:
         line = f"Picked for this data (to set one, add --config.KEY=VALUE): {', '.join(picks)}"
         yield textwrap.fill(line, 100, subsequent_indent="  ")
+    if config.picked_builtin:
+        yield "It starts from the bundled model, whose data is CC BY 2.0."
+        yield "To start from nothing, give --init=none and a new --workdir."
 
 
 def _data(data: Prepared) -> Iterator[str]:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uvmt_jax.cli.flags import CORPUS, Arguments
-from uvmt_jax.config import AUTO_KEYS, MODEL_KEYS, Config, Corpus
+from uvmt_jax.config import AUTO_KEYS, BUILTIN_MODEL, MODEL_KEYS, NO_PARENT, Config, Corpus
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import find_file
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.model import CONFIG, load_config_json
+from uvmt_jax.runs.model import CONFIG, open_config
 from uvmt_jax.storage.places import is_bucket, place_of
 
 
@@ -20,10 +20,10 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
     if given.config:
         config = load_config(given.config)
     elif not given.data and given.workdir and CONFIG in place_of(given.workdir).names():
-        config = _stored_config(given.workdir)
-    elif given.init:
+        config = open_config(str(place_of(given.workdir)))
+    elif given.init and given.init != NO_PARENT:
         # The parent's shape; and its data and training, unless there is new data.
-        parent = _stored_config(given.init)
+        parent = open_config(given.init)
         config = dataclasses.replace(parent, auto=())
         if given.data:
             kept = {"precision": parent.precision, "model": parent.model, "search": parent.search}
@@ -37,8 +37,11 @@ def run_settings(arguments: Arguments) -> tuple[Config, str]:
 def apply_flags(config: Config, arguments: Arguments) -> tuple[Config, str]:
     given = arguments.flags
     config = override(config, arguments.overrides)
+    if given.init:
+        config = override(config, {"init": ""})  # and so it is not picked
     if init := given.init or config.init:
-        config = dataclasses.replace(config, init=str(place_of(init)))
+        full = init if init in (NO_PARENT, BUILTIN_MODEL) else str(place_of(init))
+        config = dataclasses.replace(config, init=full)
     roles = {"train": given.data, "valid": given.valid, "test": given.test}
     refuse_unused(arguments, any([*roles.values(), given.monolingual]))
     usual = config.data.train[0].languages if config.data.train else ()
@@ -84,11 +87,6 @@ def _monolingual(name: str, arguments: Arguments) -> Corpus:
     return Corpus(
         _paths(path), (code,) if code else (), encoding=arguments.flags.encoding or "utf-8"
     )
-
-
-def _stored_config(name: str) -> Config:
-    with place_of(name).readable(CONFIG) as folder:
-        return load_config_json(folder)
 
 
 def _paths(name: str) -> tuple[str, ...]:

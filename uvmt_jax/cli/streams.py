@@ -75,7 +75,7 @@ def open_output(
     path = local_path(name)
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
         return path.open("wb")
-    files = [*model_files(Path(model).expanduser()), *(Path(i).expanduser() for i in inputs)]
+    files = [*model_files(model), *(Path(i).expanduser() for i in inputs)]
     if path.exists() and any(file.exists() and path.samefile(file) for file in files):
         raise UserError(f"--output={name} is also an input. Choose another file.")
     return replacing(path.resolve())

@@ -22,6 +22,8 @@ def main(arguments: Arguments) -> None:
     sweep = load_sweep(arguments.flags.config)
     if swept := sorted(arguments.overrides.keys() & sweep.options.values.keys()):
         raise UserError(f"--config.{swept[0]} would have no effect, as the sweep varies it.")
+    if arguments.flags.init and "init" in sweep.options.values:
+        raise UserError("--init would have no effect, as the sweep varies it.")
     base, workdir = apply_flags(sweep.base, arguments)
     rows = run_sweep(dataclasses.replace(sweep, base=base), workdir, _show)
     records = table(rows, sweep.options.metric)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from uvmt_jax.cli.flags import Arguments
 from uvmt_jax.cli.streams import Arrivals, open_output, standard_input
+from uvmt_jax.config import BUILTIN_MODEL
 from uvmt_jax.data.readers import read_terms
 from uvmt_jax.data.sources import find_file
 from uvmt_jax.errors import UserError
@@ -22,7 +23,11 @@ def main(arguments: Arguments) -> None:
     given = arguments.flags
     if arguments.texts and (given.input or given.encoding):
         raise UserError("--input and --encoding are for a file, and do not go with TEXT.")
-    translator = Translator.load(given.model, store_programs=True)
+    model = BUILTIN_MODEL if given.model is None else given.model
+    translator = Translator.load(model, store_programs=True)
+    if given.model is None:
+        languages = ", ".join(translator.languages)
+        print(f"No --model: using the bundled one, for everyday {languages}.", file=sys.stderr)
     source, *_, target = translator.route(given.source, given.target, given.pivot)
     terms = str(find_file(given.glossary)) if given.glossary else ""
     glossary = Glossary(read_terms(terms, (source, target))) if terms else None
@@ -35,7 +40,7 @@ def main(arguments: Arguments) -> None:
 
     translate([])  # checks the flags, before anyone types a line
     unfinished, render = 0, _as_json if as_json else _as_text
-    with open_output(given.output, given.model, [given.input or "/dev/stdin", terms]) as output:
+    with open_output(given.output, model, [given.input or "/dev/stdin", terms]) as output:
         for chunk in _chunks(arguments):
             results = translate(chunk)
             unfinished += sum(not best.finished for best, *_ in results)

@@ -70,9 +70,9 @@ def usual_epochs(tokens: int) -> float:
     """Fewer passes over more data.
 
     >>> [round(usual_epochs(tokens)) for tokens in (20_000, 1_000_000, 100_000_000)]
-    [40, 15, 5]
+    [29, 8, 5]
     """
-    return float(15 * (tokens / 1e6) ** -0.25)
+    return max(8 / math.cbrt(tokens / 1e6), 5)
 
 
 class Batches:

@@ -73,7 +73,7 @@ class Mixture:
     """
 
     def __init__(self, streams: Sequence[list[Bucket]], temperature: float, seed: int) -> None:
-        self._seed, self._buckets = seed, [bucket for buckets in streams for bucket in buckets]
+        self._seed, self._buckets = seed, [*buckets for buckets in streams]
         sizes = np.array([sum(bucket.batches for bucket in buckets) for buckets in streams])
         weights = np.array([buckets[0].stream.corpus.text.corpus.weight for buckets in streams])
         shares = weights * sizes ** (1 / temperature)

@@ -41,8 +41,7 @@ def store_text(cache: Cache, corpus: Corpus) -> Text:
         hashes, exact, lines = (array.array("Q") for _ in range(3))
         with contextlib.ExitStack() as stack:
             writers = [stack.enter_context(RaggedWriter(folder / c)) for c in corpus.languages]
-            rows = read_rows(corpus)
-            while chunk := list(itertools.islice(rows, CHUNK)):
+            for chunk in itertools.batched(read_rows(corpus), CHUNK, strict=False):
                 numbers, sentences = zip(*chunk, strict=True)
                 lines.extend(numbers)
                 hashes.frombytes(sentence_hashes(itertools.chain(*sentences)).tobytes())

@@ -14,7 +14,7 @@ import safetensors
 import safetensors.numpy
 from flax import traverse_util
 
-from uvmt_jax.config import Config, Precision
+from uvmt_jax.config import BUILTIN_MODEL, Config, Precision
 from uvmt_jax.config_file import from_dict
 from uvmt_jax.data.splits import Hashes
 from uvmt_jax.errors import UserError
@@ -25,7 +25,7 @@ from uvmt_jax.models.weights import Params, Parts
 from uvmt_jax.runs.compact import restored, rounded
 from uvmt_jax.search.extensions import BLOCK
 from uvmt_jax.storage.files import read_json, replacing, write_json, write_whole
-from uvmt_jax.storage.places import place_of
+from uvmt_jax.storage.places import Place, place_of
 from uvmt_jax.text.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
@@ -151,17 +151,33 @@ def load_model(folder: Path) -> tuple[Description, Parts[Params]]:
     return load_description(folder), Parts(**traverse_util.unflatten_dict(flat, sep="/"))
 
 
+def model_place(name: str | Path) -> Place:
+    """The text "builtin" names the bundled model, and "./builtin" a folder."""
+    return place_of(Path(__file__).parents[1] / "builtin" if name == BUILTIN_MODEL else name)
+
+
 def open_model(name: str | Path) -> tuple[Description, Parts[Params]]:
-    with place_of(name).readable(*DESCRIPTION, WEIGHTS) as folder:
+    with model_place(name).readable(*DESCRIPTION, WEIGHTS) as folder:
         return load_model(folder)
 
 
 def open_description(name: str | Path) -> Description:
-    with place_of(name).readable(*DESCRIPTION) as folder:
+    with model_place(name).readable(*DESCRIPTION) as folder:
         return load_description(folder)
 
 
-def model_files(folder: Path) -> list[Path]:
+def open_config(name: str | Path) -> Config:
+    with model_place(name).readable(CONFIG) as folder:
+        return load_config_json(folder)
+
+
+def open_languages(name: str | Path) -> tuple[str, ...]:
+    with model_place(name).readable(CONFIG) as folder:
+        return tuple(read_header(folder)["languages"])
+
+
+def model_files(name: str) -> list[Path]:
+    folder = Path(str(model_place(name)))
     return [folder / CONFIG, folder / WEIGHTS, folder / HELD_OUT, *folder.glob("vocabularies/*")]
 
 

@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from uvmt_jax.config import Config, Count, Fraction, Range
-from uvmt_jax.config_file import check_keys, convert, from_toml, reading_toml, settings_of
+from uvmt_jax.config_file import check_keys, convert, from_toml, override, reading_toml, settings_of
 from uvmt_jax.errors import UserError
 
 MAX_TRIALS = 10_000
+SHAPING = ("model.", "data.vocabulary", "data.subwords")  # the keys that a parent fixes
 Settings = dict[str, Any]
 
 
@@ -102,7 +103,10 @@ def load_sweep(path: str | Path) -> Sweep:
         if "seed" in axes:
             raise UserError("give seeds as sweep.seeds, so that their scores are averaged.")
         options = dataclasses.replace(options, values=axes)
-        return Sweep(from_toml(values, path), options, path)
+        base = from_toml(values, path)
+        if any(key.startswith(SHAPING) and key != "model.dropout" for key in axes):
+            base = override(base, {"init": base.init})  # or only some trials would get a parent
+        return Sweep(base, options, path)
 
 
 def _axes(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

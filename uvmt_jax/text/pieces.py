@@ -3,7 +3,7 @@
 import bisect
 import dataclasses
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import regex
@@ -37,7 +37,7 @@ class Piece(NamedTuple):
     start: int  # in its line
     end: int
     ids: list[int]
-    copies: dict[str, Span] = {}  # noqa: RUF012 - under their marks; never changed
+    copies: Mapping[str, Span] = frozendict()  # under their marks
     opens: bool = True  # whether it had a capital, where the language has them
     closes: bool = True  # and a stop
     shouted: bool = False

@@ -13,11 +13,12 @@ from uvmt_jax.config_file import settings_of
 from uvmt_jax.data.dictionary import cooccurrences, incidence
 from uvmt_jax.data.prepare import Prepared, TrainingCorpus
 from uvmt_jax.errors import UserError
+from uvmt_jax.formats.labels import match_languages
 from uvmt_jax.languages import Direction
 from uvmt_jax.models.adapters import ADAPTERS, new_adapters
 from uvmt_jax.models.bank import BY_TOKEN
 from uvmt_jax.models.weights import Params, Parts, initial_weights
-from uvmt_jax.runs.model import Description, open_description, open_model
+from uvmt_jax.runs.model import Description, open_languages, open_model
 
 SAMPLE = 50_000  # rows in which a new language's tokens find their counterparts
 MAY_DIFFER = ("model.dropout", "model.rematerialize")
@@ -25,15 +26,28 @@ logger = logging.getLogger(__name__)
 
 
 def parent_languages(config: Config) -> tuple[str, ...]:
-    return tuple(open_description(config.init).vocabularies) if config.init else ()
+    return open_languages(config.init) if config.init else ()
 
 
-def inherit(parent: Description, config: Config) -> Description:
+def open_parent(config: Config) -> tuple[Description, Parts[Params]]:
+    """A parent that was picked lends its `es` to `es-MX`, and keeps no sentence out of training."""
+    parent, (core, bank) = open_model(config.init)
+    if config.picked_builtin:
+        known, own = list(bank), config.data.languages
+        places = zip(own, match_languages(own, known), strict=True)
+        names = {code: known[place] for code, place in places if place is not None}
+        vocabularies = {code: parent.vocabularies[name] for code, name in names.items()}
+        bank, nothing = {code: bank[name] for code, name in names.items()}, parent.held_out[:0]
+        parent = Description(parent.config, vocabularies, {}, nothing, nothing)
+    return parent, Parts(core, bank)
+
+
+def inherit(config: Config) -> Description:
     """What a run of `config` keeps of its parent.
 
     Where nothing is frozen the core moves on, and leaves behind the languages without data.
     """
-    languages = config.data.languages
+    parent, languages = open_parent(config)[0], config.data.languages
     added = [code for code in languages if code not in parent.vocabularies]
     # Without a new language, one that was added earlier goes on learning as it did.
     learning = added or [code for code in languages if parent.frozen and code not in parent.frozen]
@@ -79,7 +93,7 @@ def first_weights(description: Description, data: Prepared) -> Parts[Params]:
     config = description.config
     if not config.init:
         return initial_weights(description.model(), description.sizes, config.seed)
-    core, old = open_model(config.init)[1]
+    core, old = open_parent(config)[1]
     bank = {code: old.get(code) or _borrowed(code, old, data) for code in description.sizes}
     if unrelated := {code: description.sizes[code] for code in bank if not bank[code]}:
         bank |= initial_weights(description.model(), unrelated, config.seed).bank

@@ -34,7 +34,7 @@ from uvmt_jax.storage.files import Workspace
 from uvmt_jax.storage.places import Place, place_of, write_to
 from uvmt_jax.training import hosts
 from uvmt_jax.training.parent import inherit, learnable, parent_languages
-from uvmt_jax.training.sizing import with_picks
+from uvmt_jax.training.sizing import leaving_shape_to_parent, with_picks
 
 TOO_RARE = 0.005  # the share of the sentences whose lengths a model does not master
 
@@ -101,14 +101,14 @@ def _check_all_see(place: Place) -> None:
 
 
 def _lead(config: Config, place: Place, workspace: Workspace, cache: Cache) -> Plan:
-    folder = workspace.path
+    config, folder = leaving_shape_to_parent(config), workspace.path
     if has_trained(folder):
         stored = load_description(folder)
         config = with_values(config, settings_of(stored.config))
         refuse_changes(folder, stored.config, config)
         return _plan(config, place, workspace, cache, stored)
     config = with_picks(config, cache)
-    parent = inherit(open_description(config.init), config) if config.init else None
+    parent = inherit(config) if config.init else None
     plan = _plan(config, place, workspace, cache, parent, is_parent=True)
     save_description(folder, plan.description, "run")
     save_splits(folder, plan.data)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uvmt_jax.config import Precision
+from uvmt_jax.config import BUILTIN_MODEL, Precision
 from uvmt_jax.data.masking import masked, shared_numbers
 from uvmt_jax.data.readers import read_terms
 from uvmt_jax.errors import UserError
@@ -81,9 +81,12 @@ class Translator:
 
     @classmethod
     def load(
-        cls, path: str | Path, precision: Precision | None = None, store_programs: bool = False
+        cls,
+        path: str | Path = BUILTIN_MODEL,
+        precision: Precision | None = None,
+        store_programs: bool = False,
     ) -> Translator:
-        """Open a run folder, with its best weights, or an exported model.
+        """Open a run folder, with its best weights, an exported model, or the bundled one.
 
         With `store_programs`, compiled programs are kept in the user's cache for the next process.
         That is for the library's own scores and cells: a change in your own would go unnoticed.
