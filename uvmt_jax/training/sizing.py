@@ -34,7 +34,7 @@ SIZES = (
     Size(200, 16000, 512, 3, 2, 2048, 0.1, 8192, 0.003, 0.1),
     Size(math.inf, 32000, 1024, 4, 2, 4096, 0.1, 16384, 0.002, 0.1),
 )
-FROM_BUILTIN = 2.0  # megabytes, up to which the bundled model is a better start than none
+FROM_BUILTIN = 2.0  # megabytes, up to which a run starts from the bundled model
 FINE_TUNING_RATE = 0.002
 SPARE_PIECES = 600  # beside the characters: bytes, placeholders and the commonest words
 SAMPLE = 200_000  # rows whose characters are counted
