@@ -1,6 +1,7 @@
 """What a run without a config picks."""
 
 import dataclasses
+import shutil
 
 import pytest
 
@@ -101,6 +102,14 @@ def test_a_run_resumes_with_its_own_picks(tmp_path, monkeypatch):
     monkeypatch.setattr(sizing, "SIZES", [s._replace(learning_rate=1.0) for s in sizing.SIZES])
     assert take_steps(override(config, {"train.steps": 25}), tmp_path) == 20
     assert load_config_json(tmp_path).train.learning_rate == picked < 1
+
+
+def test_the_same_command_resumes_after_its_parent_is_deleted(run_copy, tmp_path):
+    data = f"--data={write_table(tmp_path / 'a.tsv', ROWS[::20])}", "--languages=en,es"
+    command = [*data, f"--init={run_copy}", f"--workdir={tmp_path / 'child'}"]
+    take_steps(*run_settings(parse([*command, "--config.train.steps=2"])))
+    shutil.rmtree(run_copy)
+    assert take_steps(*run_settings(parse([*command, "--config.train.steps=3"]))) == 2
 
 
 def test_the_command_says_what_it_picked(tmp_path, capsys):

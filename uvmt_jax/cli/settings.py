@@ -10,20 +10,22 @@ from uvmt_jax.config import AUTO_KEYS, BUILTIN_MODEL, MODEL_KEYS, NO_PARENT, Con
 from uvmt_jax.config_file import load_config, override
 from uvmt_jax.data.sources import find_file
 from uvmt_jax.errors import UserError
-from uvmt_jax.runs.model import CONFIG, open_config
+from uvmt_jax.runs.model import CONFIG, WEIGHTS, open_config
 from uvmt_jax.storage.places import is_bucket, place_of
 
 
 def run_settings(arguments: Arguments) -> tuple[Config, str]:
     """`--workdir` alone resumes a run with the settings that it stored."""
     given = arguments.flags
+    stored = place_of(given.workdir).names() if given.workdir and not given.config else set()
     if given.config:
         config = load_config(given.config)
-    elif not given.data and given.workdir and CONFIG in place_of(given.workdir).names():
+    elif not given.data and CONFIG in stored:
         config = open_config(str(place_of(given.workdir)))
     elif given.init and given.init != NO_PARENT:
         # The parent's shape; and its data and training, unless there is new data.
-        parent = open_config(given.init)
+        # A run that has trained has the same shape, and may have outlived its parent.
+        parent = open_config(str(place_of(given.workdir)) if WEIGHTS in stored else given.init)
         config = dataclasses.replace(parent, auto=())
         if given.data:
             kept = {"precision": parent.precision, "model": parent.model, "search": parent.search}

@@ -18,7 +18,7 @@ from uvmt_jax.languages import Direction
 from uvmt_jax.models.adapters import ADAPTERS, new_adapters
 from uvmt_jax.models.bank import BY_TOKEN
 from uvmt_jax.models.weights import Params, Parts, initial_weights
-from uvmt_jax.runs.model import Description, open_languages, open_model
+from uvmt_jax.runs.model import Description, open_description, open_languages, open_model
 
 SAMPLE = 50_000  # rows in which a new language's tokens find their counterparts
 MAY_DIFFER = ("model.dropout", "model.rematerialize")
@@ -29,17 +29,13 @@ def parent_languages(config: Config) -> tuple[str, ...]:
     return open_languages(config.init) if config.init else ()
 
 
-def open_parent(config: Config) -> tuple[Description, Parts[Params]]:
-    """A parent that was picked lends its `es` to `es-MX`, and keeps no sentence out of training."""
-    parent, (core, bank) = open_model(config.init)
-    if config.picked_builtin:
-        known, own = list(bank), config.data.languages
-        places = zip(own, match_languages(own, known), strict=True)
-        names = {code: known[place] for code, place in places if place is not None}
-        vocabularies = {code: parent.vocabularies[name] for code, name in names.items()}
-        bank, nothing = {code: bank[name] for code, name in names.items()}, parent.held_out[:0]
-        parent = Description(parent.config, vocabularies, {}, nothing, nothing)
-    return parent, Parts(core, bank)
+def _lent[T](entries: dict[str, T], config: Config) -> dict[str, T]:
+    """A parent that was picked lends only the run's languages, and its `es` serves `es-MX`."""
+    if not config.picked_builtin:
+        return entries
+    known, own = list(entries), config.data.languages
+    places = zip(own, match_languages(own, known), strict=True)
+    return {code: entries[known[place]] for code, place in places if place is not None}
 
 
 def inherit(config: Config) -> Description:
@@ -47,7 +43,10 @@ def inherit(config: Config) -> Description:
 
     Where nothing is frozen the core moves on, and leaves behind the languages without data.
     """
-    parent, languages = open_parent(config)[0], config.data.languages
+    parent, languages = open_description(config.init), config.data.languages
+    if config.picked_builtin:  # it keeps no sentence out of training
+        lent, nothing = _lent(parent.vocabularies, config), parent.held_out[:0]
+        parent = Description(parent.config, lent, {}, held_out=nothing, unseen=nothing)
     added = [code for code in languages if code not in parent.vocabularies]
     # Without a new language, one that was added earlier goes on learning as it did.
     learning = added or [code for code in languages if parent.frozen and code not in parent.frozen]
@@ -93,7 +92,8 @@ def first_weights(description: Description, data: Prepared) -> Parts[Params]:
     config = description.config
     if not config.init:
         return initial_weights(description.model(), description.sizes, config.seed)
-    core, old = open_parent(config)[1]
+    parent = open_model(config.init)[1]
+    core, old = parent.core, _lent(parent.bank, config)
     bank = {code: old.get(code) or _borrowed(code, old, data) for code in description.sizes}
     if unrelated := {code: description.sizes[code] for code in bank if not bank[code]}:
         bank |= initial_weights(description.model(), unrelated, config.seed).bank
