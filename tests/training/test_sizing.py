@@ -66,6 +66,12 @@ def test_little_data_starts_from_the_bundled_model_if_that_fits(planned, languag
     assert sorted(found.vocabularies) == languages.split(",")
 
 
+def test_a_parent_that_knows_the_languages_gets_a_shorter_run(planned):
+    known, new = (planned(ROWS, languages=codes).config for codes in ("en,es", "en,gl"))
+    assert known.init == new.init == "builtin"
+    assert known.train.steps < 0.7 * new.train.steps
+
+
 def test_a_picked_parent_serves_varieties_and_takes_no_pair_away(planned):
     parent, found = open_description("builtin"), planned(ROWS[::20], languages="en-GB,es-MX")
     assert found.vocabularies["es-MX"].model == parent.vocabularies["es"].model

@@ -19,6 +19,7 @@ from uvmt_jax.tokens import END
 
 Ids = list[int]  # of a sentence, without its end token
 MIN_STEPS, MAX_STEPS = 300, 200_000  # of a run that does not give its length
+FEWEST_EPOCHS = 5
 
 
 class Pairs(NamedTuple):
@@ -72,12 +73,17 @@ def usual_epochs(tokens: int) -> float:
     >>> [round(usual_epochs(tokens)) for tokens in (20_000, 1_000_000, 100_000_000)]
     [29, 8, 5]
     """
-    return max(8 / math.cbrt(tokens / 1e6), 5)
+    return max(8 / math.cbrt(tokens / 1e6), FEWEST_EPOCHS)
 
 
 class Batches:
     def __init__(
-        self, data: Prepared, streams: Sequence[Stream], config: TrainConfig, seed: int
+        self,
+        data: Prepared,
+        streams: Sequence[Stream],
+        config: TrainConfig,
+        seed: int,
+        brief: bool = False,
     ) -> None:
         self._seed, self._vocabularies = seed, data.vocabularies
 
@@ -91,7 +97,7 @@ class Batches:
         self._made = mixed(made) if made else None
         self.per_epoch = self._real.per_epoch
         real_share = 1 - bool(made) * config.back_translation * (1 - config.back_translation_after)
-        epochs = usual_epochs(self.per_epoch * config.batch_tokens)
+        epochs = FEWEST_EPOCHS if brief else usual_epochs(self.per_epoch * config.batch_tokens)
         usual = epochs * self.per_epoch / max(real_share, 0.25)
         steps = config.steps or round(min(max(usual, MIN_STEPS), MAX_STEPS))
         self.config = dataclasses.replace(config, steps=steps)

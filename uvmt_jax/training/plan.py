@@ -132,7 +132,9 @@ def _plan(
     kept = {d: v for d, v in earlier.lengths.items() if set(d) <= set(frozen)} if earlier else {}
     named = choose_directions(config.data, config.train.directions, frozen)
     streams = streams_for(data, learnable(named, frozen, kept), kept)
-    batches = Batches(data, streams, config.train, config.seed)
+    # A parent that knows the languages has only a subject to learn. A picked length is stored.
+    brief = "train.steps" in config.auto and set(config.data.languages) <= set(vocabularies or ())
+    batches = Batches(data, streams, config.train, config.seed, brief)
     config = dataclasses.replace(config, train=batches.config)
     own = hashes_of(data.valid + data.test)
     description = Description(
