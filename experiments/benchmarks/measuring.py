@@ -62,7 +62,7 @@ def ceiling(size: int = 2048) -> float:
         started = time.perf_counter()
         multiply(x, x).block_until_ready()
         seconds.append(time.perf_counter() - started)
-    return 2 * size**3 / statistics.median(seconds)
+    return 2 * size**3 / min(seconds)  # a busy moment would put it below what the rows reach
 
 
 def operations(weights: Parts[Params], target: str) -> tuple[int, int]:
