@@ -134,8 +134,10 @@ class Run:
     def finish(self) -> dict[str, Scores]:
         """Score the best weights on the test data, and write `results.json` and the plots."""
         self.best = best_translator(self.plan)
+        release_memory()
         best, data = self.best, self.plan.data
         results = evaluate(best, examples(data.test, best.directions))
+        release_memory()
         self._record(lambda recorder: write_results(recorder.folder, results, best, data.valid))
         self._record(Recorder.publish)
         return results

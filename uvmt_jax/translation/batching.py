@@ -1,6 +1,7 @@
 """Grouping sentences for search, in a few fixed shapes."""
 
 import itertools
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -9,10 +10,12 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from uvmt_jax.process import release_memory
 from uvmt_jax.tokens import END, PAD
 
 SHORT = 16  # tokens
 LONG_ROWS = 128
+SLOW = 0.5  # seconds of a batch, beside which faulting its buffers in again costs little
 
 
 class Shapes(NamedTuple):
@@ -73,13 +76,21 @@ def run_batches[T](
 ) -> list[T]:
     """The result of each source, in order.
 
-    Several batches run at a time on each device: one's small operations fill the other's gaps.
+    Two batches run at a time on each device: one's small operations fill the other's gaps.
     """
+
+    def run_and_release(batch: Batch, device: Any) -> list[T]:
+        started, output = time.perf_counter(), run(batch, device)
+        if time.perf_counter() - started > SLOW:
+            release_memory()  # the next batch's buffers often miss the holes that these leave
+        return output
+
     devices = jax.local_devices()
     work = batches(sources, len(devices), shapes)
     results: list[Any] = [None] * len(sources)
-    with ThreadPoolExecutor(3 * len(devices)) as pool:
-        outputs = (pool.map if len(work) > 1 else map)(run, work, itertools.cycle(devices))
+    with ThreadPoolExecutor(2 * len(devices)) as pool:
+        each = pool.map if len(work) > 1 else map
+        outputs = each(run_and_release, work, itertools.cycle(devices))
         for batch, output in zip(work, outputs, strict=True):
             for index, result in zip(batch.indices, output, strict=True):
                 results[index] = result
